@@ -1,0 +1,76 @@
+package history
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Recorder is a cluster's clock, and keeps its faults and events. It is safe for concurrent use.
+type Recorder struct {
+	start time.Time
+
+	mu     sync.Mutex
+	log    io.Writer
+	faults []Fault
+	events []Event
+}
+
+// NewRecorder starts a clock. Each event is also written to log, unless that is nil.
+func NewRecorder(log io.Writer) *Recorder {
+	return &Recorder{start: time.Now(), log: log}
+}
+
+// Now reads the clock.
+func (r *Recorder) Now() time.Duration { return time.Since(r.start) }
+
+// Note adds a line to the timeline.
+func (r *Recorder) Note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	event := Event{At: r.Now(), Text: text}
+	r.events = append(r.events, event)
+	if r.log != nil {
+		_, _ = fmt.Fprintln(r.log, event)
+	}
+}
+
+// Mute stops the writing of events to the log. They are still kept.
+func (r *Recorder) Mute() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.log = nil
+}
+
+func (e Event) String() string {
+	return fmt.Sprintf("%+8.3fs  %s", e.At.Seconds(), e.Text)
+}
+
+// BeginFault records the start of an injection. Call end once the fault is over.
+func (r *Recorder) BeginFault(spelling string, nodes []int) (end func(metNoTraffic bool)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	index := len(r.faults)
+	r.faults = append(r.faults, Fault{Spelling: spelling, Nodes: slices.Clone(nodes), Begin: r.Now()})
+	return func(metNoTraffic bool) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.faults[index].End, r.faults[index].MetNoTraffic = r.Now(), metNoTraffic
+	}
+}
+
+// Faults returns every fault so far, in order of injection.
+func (r *Recorder) Faults() []Fault {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.faults)
+}
+
+// Events returns the timeline so far.
+func (r *Recorder) Events() []Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.events)
+}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// heartbeatInterval keeps the connection from looking idle, which Docker Desktop punishes.
+const heartbeatInterval = 20 * time.Second
+
+// Sidecar is the owner's connection to a sidecar, which lives as long as it does.
+type Sidecar struct {
+	session *yamux.Session
+	// Agent makes calls in the sidecar.
+	Agent *Client
+}
+
+// OwnSidecar connects to a sidecar as its owner. enter serves each connection that a
+// container makes to a broker's entrance, and returns when it is done with it.
+func OwnSidecar(ctx context.Context, address, token string, enter func(node int, client net.Conn)) (*Sidecar, error) {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	session, err := handshake(ctx, connection, token)
+	if err != nil {
+		_ = connection.Close()
+		return nil, err
+	}
+	calls, err := openStream(session, streamCalls)
+	if err != nil {
+		_ = session.Close()
+		return nil, err
+	}
+	go acceptStreams(session, func(purpose string, client net.Conn) {
+		if node, err := strconv.Atoi(purpose); err == nil {
+			enter(node, client)
+		}
+	})
+	sidecar := &Sidecar{session: session, Agent: NewClient(calls)}
+	go sidecar.sendHeartbeats()
+	return sidecar, nil
+}
+
+func handshake(ctx context.Context, connection net.Conn, token string) (*yamux.Session, error) {
+	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
+	if err := writeLine(connection, token); err != nil {
+		return nil, err
+	}
+	answer, err := readLine(connection)
+	if err != nil {
+		return nil, err
+	}
+	if answer != accepted {
+		return nil, errors.New("something other than the sidecar answered")
+	}
+	return yamux.Client(connection, multiplexing())
+}
+
+func (s *Sidecar) sendHeartbeats() {
+	for {
+		select {
+		case <-s.Lost():
+			return
+		case <-time.After(heartbeatInterval):
+			_, _ = s.session.Ping()
+		}
+	}
+}
+
+// Lost is closed once the connection has ended.
+func (s *Sidecar) Lost() <-chan struct{} { return s.session.CloseChan() }
+
+// Dial connects to an address in the sidecar's network namespace. If nothing
+// listens there, the connection ends without a byte.
+func (s *Sidecar) Dial(address string) (net.Conn, error) {
+	return openStream(s.session, streamDial, address)
+}
+
+// Upload copies a file of this machine into the cluster's folder.
+func (s *Sidecar) Upload(source, name string) error {
+	file, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	upload, err := openStream(s.session, streamUpload, strconv.FormatInt(info.Size(), 10), name)
+	if err != nil {
+		return err
+	}
+	defer upload.Close()
+	if _, err := io.CopyBuffer(upload, io.LimitReader(file, info.Size()), make([]byte, 512<<10)); err != nil {
+		return err
+	}
+	answer, err := readLine(upload)
+	if err == nil && answer != accepted {
+		return errors.New(answer)
+	}
+	return err
+}
+
+// Close ends the connection, and with it the sidecar and every node.
+func (s *Sidecar) Close() { _ = s.session.Close() }

@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// ownerLimit ends a sidecar whose owner died before it could connect.
+const ownerLimit = 30 * time.Second
+
+// RunSidecar is the sidecar's main function. It returns when the owner's connection
+// ends; the sidecar is the first process of the nodes' PID namespace, so they end with it.
+func RunSidecar() (exitCode int) {
+	if err := runSidecar(); err != nil {
+		fmt.Fprintln(os.Stderr, "kraftchaos sidecar:", err)
+		return 1
+	}
+	return 0
+}
+
+func runSidecar() error {
+	service, err := NewService(SidecarDir)
+	if err != nil {
+		return err
+	}
+	owner, err := awaitOwner(os.Getenv(TokenVariable))
+	if err != nil {
+		return err
+	}
+	session, err := yamux.Server(owner, multiplexing())
+	if err != nil {
+		return err
+	}
+	service.openEntrance = func(node int) error { return openEntrance(session, node) }
+	acceptStreams(session, func(purpose string, connection net.Conn) {
+		switch kind, argument, _ := strings.Cut(purpose, " "); kind {
+		case streamCalls:
+			_ = Serve(service, connection)
+		case streamDial:
+			if upstream, err := new(net.Dialer).DialContext(context.Background(), "tcp4", argument); err == nil {
+				join(connection, upstream)
+			}
+		case streamUpload:
+			answer := accepted
+			if err := receive(service.root, argument, connection); err != nil {
+				answer = err.Error()
+			}
+			_ = writeLine(connection, answer)
+		}
+	})
+	return nil
+}
+
+// awaitOwner returns the first connection that presents the token. Port forwarders
+// open connections of their own, so a connection alone proves nothing.
+func awaitOwner(token string) (net.Conn, error) {
+	if token == "" {
+		return nil, errors.New(TokenVariable + " is not set")
+	}
+	owners := make(chan net.Conn, 1)
+	listener, err := listen(ControlPort, func(candidate net.Conn) {
+		if offered, _ := readLine(candidate); subtle.ConstantTimeCompare([]byte(offered), []byte(token)) == 1 {
+			owners <- candidate
+		} else {
+			_ = candidate.Close()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	select {
+	case owner := <-owners:
+		return owner, writeLine(owner, accepted)
+	case <-time.After(ownerLimit):
+		return nil, fmt.Errorf("no owner connected within %s", ownerLimit)
+	}
+}
+
+func listen(port int, serve func(net.Conn)) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+strconv.Itoa(port))
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for {
+			connection, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go serve(connection)
+		}
+	}()
+	return listener, nil
+}
+
+func openEntrance(session *yamux.Session, node int) error {
+	_, err := listen(EntrancePort(node), func(client net.Conn) {
+		defer client.Close()
+		if toOwner, err := openStream(session, strconv.Itoa(node)); err == nil {
+			join(client, toOwner)
+		}
+	})
+	return err
+}
+
+func receive(root *os.Root, sizeAndName string, from io.Reader) error {
+	number, name, _ := strings.Cut(sizeAndName, " ")
+	size, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return err
+	}
+	content := io.LimitReader(from, size)
+	// The owner reads the answer only once it has sent everything.
+	defer func() { _, _ = io.Copy(io.Discard, content) }()
+	file, err := root.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(file, content, size)
+	return errors.Join(err, file.Close())
+}

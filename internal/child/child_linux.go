@@ -1,0 +1,12 @@
+package child
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// bindToParent also gives the child a process group of its own. Ctrl-C would
+// otherwise reach it directly, and its exit would look like a crash.
+func bindToParent(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+}

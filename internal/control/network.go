@@ -1,0 +1,130 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/kraftchaos/kraftchaos/internal/agent"
+	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/links"
+	"github.com/kraftchaos/kraftchaos/internal/tap"
+)
+
+// connect opens the links that the present topology needs.
+func (c *Cluster) connect() error {
+	var routes []links.Route
+	for _, route := range c.Subnet().Routes(c.Topology()) {
+		routes = append(routes, links.Route(route))
+	}
+	return c.site.Agent().Connect(routes)
+}
+
+func (c *Cluster) openClientPorts(id int) (address string, err error) {
+	if c.containerAddress(id) != "" {
+		if err := c.site.Agent().OpenEntrance(id); err != nil {
+			return "", err
+		}
+	}
+	return c.tap.Open(id)
+}
+
+func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool) (net.Conn, error) {
+	listener := kraft.ClientListener
+	if fromContainer {
+		listener = kraft.ContainerListener
+	}
+	return c.site.Dial(ctx, c.Subnet().Link(kraft.Client, id, listener))
+}
+
+func (c *Cluster) containerAddress(id int) string {
+	if _, host := c.site.Network(); host != "" {
+		return net.JoinHostPort(host, strconv.Itoa(agent.EntrancePort(id)))
+	}
+	return ""
+}
+
+// Bootstrap returns the brokers' addresses for clients on this machine.
+func (c *Cluster) Bootstrap() []string {
+	var addresses []string
+	for _, info := range c.Nodes() {
+		if info.Broker {
+			addresses = append(addresses, info.Client)
+		}
+	}
+	return addresses
+}
+
+// Network returns the Docker network from which containers reach the brokers,
+// and their addresses there. The name is empty if there is none.
+func (c *Cluster) Network() (name string, bootstrap []string) {
+	if name, _ = c.site.Network(); name == "" {
+		return "", nil
+	}
+	for _, id := range c.Topology().Brokers() {
+		bootstrap = append(bootstrap, c.containerAddress(id))
+	}
+	return name, bootstrap
+}
+
+// Apply puts a rule in force on the links. Even after an error, lift an id that is not zero.
+func (c *Cluster) Apply(rule links.Rule) (links.RuleID, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The tap must know why connections end before the links end them.
+	const pending links.RuleID = 0
+	c.rules[pending] = rule
+	tapErr := c.syncTap()
+	delete(c.rules, pending)
+	id, err := c.site.Agent().Apply(rule)
+	if err != nil {
+		return 0, errors.Join(err, c.syncTap())
+	}
+	c.rules[id] = rule
+	return id, tapErr
+}
+
+// RuleStatus reports what a rule in force has done so far.
+func (c *Cluster) RuleStatus(id links.RuleID) (links.Status, error) { return c.site.Agent().Status(id) }
+
+// Lift removes a rule, and reports what it did.
+func (c *Cluster) Lift(ctx context.Context, id links.RuleID) (links.Status, error) {
+	status, err := c.site.Agent().Lift(id)
+	c.mu.Lock()
+	delete(c.rules, id)
+	tapErr := c.syncTap()
+	c.mu.Unlock()
+	return status, errors.Join(err, tapErr, c.healed(ctx))
+}
+
+// syncTap makes the client ports follow the rules. The caller holds the mutex.
+func (c *Cluster) syncTap() error {
+	var errs []error
+	for _, id := range c.topology.Brokers() {
+		var mode tap.Mode
+		for _, rule := range c.rules {
+			mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, id, "client")
+			mode.Reset = mode.Reset || rule.Effect.Reset && touchesClients(rule, id)
+		}
+		errs = append(errs, c.tap.Set(id, mode))
+	}
+	return errors.Join(errs...)
+}
+
+func touchesClients(rule links.Rule, broker int) bool {
+	return rule.Covers(links.Client, broker, "client") || rule.Covers(broker, links.Client, "client")
+}
+
+// Reachable reports whether no rule stops clients from exchanging bytes with a broker.
+func (c *Cluster) Reachable(broker int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range c.rules {
+		effect := rule.Effect
+		if (effect.Cut || effect.Blackhole || effect.Refuse || effect.Reset) && touchesClients(rule, broker) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,100 @@
+package kraft
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// smallFootprint lets several clusters share a small machine, and keeps runs repeatable.
+var smallFootprint = map[string]string{
+	"num.network.threads":                          "1",
+	"num.io.threads":                               "2",
+	"background.threads":                           "2",
+	"group.coordinator.threads":                    "1",
+	"num.recovery.threads.per.data.dir":            "1",
+	"log.cleaner.dedupe.buffer.size":               "2097152",
+	"log.index.size.max.bytes":                     "1048576",
+	"offsets.topic.num.partitions":                 "3",
+	"transaction.state.log.num.partitions":         "3",
+	"share.coordinator.state.topic.num.partitions": "3",
+	"auto.leader.rebalance.enable":                 "false",
+}
+
+// shortTimers make a failover take about two seconds instead of nine.
+var shortTimers = map[string]string{
+	"broker.session.timeout.ms":                     "2000",
+	"broker.heartbeat.interval.ms":                  "500",
+	"controller.quorum.fetch.timeout.ms":            "1000",
+	"controller.quorum.election.timeout.ms":         "300",
+	"controller.quorum.election.backoff.max.ms":     "200",
+	"controller.quorum.request.timeout.ms":          "1000",
+	"controller.quorum.append.linger.ms":            "2",
+	"controller.socket.timeout.ms":                  "3000",
+	"replica.fetch.backoff.ms":                      "50",
+	"replica.fetch.wait.max.ms":                     "100",
+	"replica.socket.timeout.ms":                     "2000",
+	"replica.lag.time.max.ms":                       "3000",
+	"replica.high.watermark.checkpoint.interval.ms": "1000",
+	"group.initial.rebalance.delay.ms":              "0",
+	"group.min.session.timeout.ms":                  "500",
+}
+
+const (
+	linksReason  = "every connection must pass through the cluster's own links"
+	layoutReason = "set the numbers of brokers and controllers instead"
+	diskReason   = "the harness formats and removes the storage; set LogDirs for several directories"
+)
+
+// reserved gives the reason why each setting is the harness's own.
+var reserved = map[string]string{
+	"node.id":                             "node ids start at 1, brokers first",
+	"broker.id":                           "node ids start at 1, brokers first",
+	"broker.rack":                         "set Racks instead",
+	"process.roles":                       layoutReason,
+	"controller.quorum.voters":            layoutReason,
+	"controller.quorum.bootstrap.servers": "set DynamicQuorum instead",
+	"listeners":                           linksReason,
+	"advertised.listeners":                linksReason,
+	"early.start.listeners":               linksReason,
+	"listener.security.protocol.map":      linksReason,
+	"controller.listener.names":           linksReason,
+	"inter.broker.listener.name":          linksReason,
+	"security.inter.broker.protocol":      linksReason,
+	"log.dir":                             diskReason,
+	"log.dirs":                            diskReason,
+	"metadata.log.dir":                    diskReason,
+}
+
+// needBrokers are the settings above whose value an internal topic can never be created or written.
+var needBrokers = []string{
+	"default.replication.factor",
+	"offsets.topic.replication.factor",
+	"transaction.state.log.replication.factor",
+	"transaction.state.log.min.isr",
+	"share.coordinator.state.topic.replication.factor",
+	"share.coordinator.state.topic.min.isr",
+	"min.insync.replicas",
+}
+
+// CheckSettings returns every reason why a cluster of this many brokers cannot take the settings.
+func CheckSettings(settings map[string]string, brokers int) []error {
+	var problems []error
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		count, _ := strconv.Atoi(strings.TrimSpace(settings[key]))
+		switch {
+		case key == "" || strings.ContainsAny(key, "= \t\r\n"):
+			problems = append(problems, fmt.Errorf("%q is not the name of a setting; write one such as \"compression.type\"", key))
+		case strings.HasPrefix(key, "KAFKA_"):
+			property := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(key, "KAFKA_"), "_", "."))
+			problems = append(problems, fmt.Errorf("%s is an image's variable, which Kafka would ignore; write %q", key, property))
+		case reserved[key] != "":
+			problems = append(problems, fmt.Errorf("%s would break the cluster's wiring; remove it: %s", key, reserved[key]))
+		case slices.Contains(needBrokers, key) && count > brokers:
+			problems = append(problems, fmt.Errorf("%s=%d needs more brokers than the cluster's %d; lower it or add brokers", key, count, brokers))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,44 @@
+package kraft
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// DefaultVersion is the Kafka that runs when none is named.
+const DefaultVersion = "4.4.0"
+
+// newest holds the latest known release of each supported line.
+var newest = map[string]string{"4.0": "4.0.2", "4.1": "4.1.2", "4.2": "4.2.2", "4.3": "4.3.2", "4.4": DefaultVersion}
+
+var versionPattern = regexp.MustCompile(`^(\d+\.\d+)(\.\d+)?$`)
+
+// ResolveVersion turns "4.1" into that line's newest release, and accepts any release of a supported line.
+func ResolveVersion(version string) (string, error) {
+	match := versionPattern.FindStringSubmatch(version)
+	switch {
+	case match == nil || newest[match[1]] == "":
+		return "", fmt.Errorf("unknown Kafka version %q; name one from 4.0 to 4.4, such as \"4.1\" or %q", version, DefaultVersion)
+	case match[2] == "":
+		return newest[match[1]], nil
+	}
+	return version, nil
+}
+
+// VersionMatches reports whether a release is the one asked for, or of the line asked for.
+func VersionMatches(release, wanted string) bool {
+	return release == wanted || strings.HasPrefix(release, wanted+".")
+}
+
+var serverJar = regexp.MustCompile(`^kafka_2\.\d+-(\d+\.\d+\.\d+).*\.jar$`)
+
+// VersionOf reads Kafka's version from the names of its jars. It is empty if the server's is missing.
+func VersionOf(jars []string) string {
+	for _, jar := range jars {
+		if match := serverJar.FindStringSubmatch(jar); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}

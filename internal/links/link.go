@@ -1,0 +1,183 @@
+package links
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	toxiproxy "github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/stream"
+)
+
+// link is one toxiproxy proxy. It accepts and dials by itself and hands the
+// sockets to toxiproxy's pipelines, because toxiproxy's own accept loop dials
+// through a cut, blocks while it dials, and cannot reset an open connection.
+type link struct {
+	route    Route
+	server   *toxiproxy.ApiServer
+	proxy    *toxiproxy.Proxy
+	workers  *sync.WaitGroup
+	up, down *way
+	toxics   map[stream.Direction]*switchToxic
+
+	mu          sync.Mutex
+	listener    net.Listener // nil while refusing
+	connections map[*connection]struct{}
+}
+
+func newLink(server *toxiproxy.ApiServer, route Route, workers *sync.WaitGroup) (*link, error) {
+	l := &link{
+		route:       route,
+		server:      server,
+		proxy:       toxiproxy.NewProxy(server, route.Listen, route.Listen, route.Upstream),
+		workers:     workers,
+		up:          newWay(route.From, route.To, route.Class, true),
+		down:        newWay(route.To, route.From, route.Class, false),
+		toxics:      map[stream.Direction]*switchToxic{},
+		connections: map[*connection]struct{}{},
+	}
+	for _, direction := range []stream.Direction{stream.Upstream, stream.Downstream} {
+		spec := fmt.Sprintf(`{"type": %q, "stream": %q}`, toxicType, direction)
+		added, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(spec))
+		if err != nil {
+			return nil, fmt.Errorf("add the toxic to link %s: %w", route.Listen, err)
+		}
+		l.toxics[direction] = added.Toxic.(*switchToxic)
+	}
+	return l, nil
+}
+
+func (l *link) ways() []*way { return []*way{l.up, l.down} }
+
+// obey brings the link into line with the rules in force.
+func (l *link) obey(rules []*activeRule) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	up, down := l.up.obey(rules), l.down.obey(rules)
+	if up.Refuse {
+		l.stopListening()
+	}
+	if up.Refuse || up.Reset || down.Reset {
+		for open := range l.connections {
+			l.countConnection()
+			open.reset()
+		}
+		clear(l.connections)
+	}
+	if up.Refuse || l.listener != nil {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp4", l.route.Listen)
+	if err != nil {
+		return fmt.Errorf("open link: %w", err)
+	}
+	l.listener = listener
+	l.workers.Go(func() { l.accept(listener) })
+	return nil
+}
+
+func (l *link) countConnection() {
+	for _, w := range l.ways() {
+		w.condition.Load().countTraffic()
+	}
+}
+
+func (l *link) stopListening() {
+	if l.listener != nil {
+		_ = l.listener.Close()
+		l.listener = nil
+	}
+}
+
+func (l *link) accept(listener net.Listener) {
+	for {
+		source, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Out of descriptors. Giving up would cut the link with no fault to show for it.
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		l.admit(newConnection(source.(*net.TCPConn)))
+	}
+}
+
+func (l *link) admit(c *connection) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.listener == nil || l.up.condition.Load().Reset || l.down.condition.Load().Reset {
+		l.countConnection()
+		c.reset()
+		return
+	}
+	l.connections[c] = struct{}{}
+	l.workers.Go(func() {
+		l.serve(c)
+		c.cancel()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.connections, c)
+	})
+}
+
+func (l *link) serve(c *connection) {
+	early, err := l.awaitHandshake(c)
+	if err == nil {
+		err = c.dial(l.route.Upstream)
+	}
+	if err != nil {
+		c.reset()
+		return
+	}
+	var pipes sync.WaitGroup
+	pipes.Add(2)
+	l.startPipe(stream.Upstream, newPipe(l.up, c, pipes.Done), io.MultiReader(bytes.NewReader(early), c.source), c.destination)
+	l.startPipe(stream.Downstream, newPipe(l.down, c, pipes.Done), c.destination, c.source)
+	pipes.Wait()
+}
+
+func (l *link) startPipe(direction stream.Direction, p *pipe, from io.Reader, to *net.TCPConn) {
+	// toxiproxy asks the toxic for the connection's state from within StartLink.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.toxics[direction].next = p
+	l.proxy.Toxics.StartLink(l.server, fmt.Sprintf("%p", p), from, outlet{to, p.outletClosed}, direction)
+}
+
+// awaitHandshake keeps a connection that was opened during a cut from its
+// destination, and returns what the source wrote meanwhile. If the source gives
+// up first, none of that is delivered: a real handshake would never have completed.
+func (l *link) awaitHandshake(c *connection) ([]byte, error) {
+	var early []byte
+	for counted := false; ; counted = true {
+		up, down := l.up.condition.Load(), l.down.condition.Load()
+		if !up.blocks() && !down.blocks() {
+			return early, nil
+		}
+		if !counted {
+			l.countConnection()
+		}
+		read, err := c.readUntil(up.outdated, down.outdated, maxHeldBytes-len(early))
+		if err != nil {
+			return nil, err
+		}
+		early = append(early, read...)
+	}
+}
+
+func (l *link) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopListening()
+	for open := range l.connections {
+		open.reset()
+	}
+}

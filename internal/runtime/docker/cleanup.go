@@ -1,0 +1,168 @@
+package docker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/janitor"
+)
+
+// Every container, network and volume carries these labels.
+const (
+	labelCluster = "kraftchaos.cluster"
+	labelOwner   = "kraftchaos.owner"
+	labelRole    = "kraftchaos.role"
+
+	roleSidecar = "sidecar"
+	roleJVM     = "jvm"
+	roleTool    = "tool"
+)
+
+const (
+	janitorKind = "docker"
+	removeLimit = time.Minute
+	// abandonedAfter is far longer than any start takes to get its sidecar running.
+	abandonedAfter = time.Hour
+)
+
+func init() {
+	janitor.Serve(janitorKind, func(ctx context.Context, target string) error {
+		cluster, host, _ := strings.Cut(target, " ")
+		engine, _, err := ping(ctx, host)
+		if err != nil {
+			return err
+		}
+		defer engine.Close()
+		return removeCluster(ctx, engine, cluster)
+	})
+}
+
+func newName() string { return strings.ToLower(rand.Text()[:8]) }
+
+// ownership stands for everything in the engine that carries one cluster's label.
+type ownership struct {
+	engine  *client.Client
+	cluster string
+	janitor *janitor.Janitor
+}
+
+func (r *Runtime) own(cluster string) (*ownership, error) {
+	hired, err := janitor.Hire(janitorKind, cluster+" "+r.engine.DaemonHost())
+	return &ownership{engine: r.engine, cluster: cluster, janitor: hired}, err
+}
+
+func (o *ownership) labels(role string) map[string]string {
+	return map[string]string{labelCluster: o.cluster, labelOwner: janitor.Owner(), labelRole: role}
+}
+
+// release removes it all. If that fails, the janitor stays to try again when this process ends.
+func (o *ownership) release() error {
+	ctx, cancel := await.Within(context.Background(), removeLimit)
+	defer cancel()
+	err := await.For(ctx, "the engine to remove cluster "+o.cluster, func(ctx context.Context) error {
+		return removeCluster(ctx, o.engine, o.cluster)
+	})
+	if err == nil {
+		o.janitor.Dismiss()
+	}
+	return err
+}
+
+func withLabel(label string) client.Filters { return client.Filters{}.Add("label", label) }
+
+// removeCluster removes the JVMs before the sidecar whose namespaces they share, and the rest after it.
+func removeCluster(ctx context.Context, engine *client.Client, cluster string) error {
+	ours := withLabel(labelCluster + "=" + cluster)
+	containers, err := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
+	if err != nil {
+		return err
+	}
+	for _, sidecars := range []bool{false, true} {
+		var removals errgroup.Group
+		for _, c := range containers.Items {
+			if (c.Labels[labelRole] == roleSidecar) == sidecars {
+				removals.Go(func() error {
+					return removed(engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}))
+				})
+			}
+		}
+		if err := removals.Wait(); err != nil {
+			return err
+		}
+	}
+	volumes, volumesErr := engine.VolumeList(ctx, client.VolumeListOptions{Filters: ours})
+	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
+	errs := []error{volumesErr, networksErr}
+	for _, volume := range volumes.Items {
+		errs = append(errs, removed(engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{})))
+	}
+	for _, network := range networks.Items {
+		errs = append(errs, removeNetwork(ctx, engine, network.ID))
+	}
+	return errors.Join(errs...)
+}
+
+// removeNetwork first detaches the user's own containers, which may outlive the cluster.
+func removeNetwork(ctx context.Context, engine *client.Client, id string) error {
+	found, err := engine.NetworkInspect(ctx, id, client.NetworkInspectOptions{})
+	if err != nil {
+		return removed(found, err)
+	}
+	for guest := range found.Network.Containers {
+		if err := removed(engine.NetworkDisconnect(ctx, id, client.NetworkDisconnectOptions{Container: guest, Force: true})); err != nil {
+			return err
+		}
+	}
+	return removed(engine.NetworkRemove(ctx, id, client.NetworkRemoveOptions{}))
+}
+
+// removed counts what is already gone as done.
+func removed[Result any](_ Result, err error) error {
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// sweep removes the clusters whose owner and janitor are both gone. Others may be
+// sweeping too, so a failure to remove is left to the next sweep.
+func sweep(ctx context.Context, engine *client.Client) error {
+	ours := withLabel(labelCluster)
+	containers, containersErr := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
+	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
+	if err := errors.Join(containersErr, networksErr); err != nil {
+		return fmt.Errorf("look for what dead runs left: %w", err)
+	}
+	dead := map[string]bool{}
+	judge := func(labels map[string]string, created time.Time) {
+		dead[labels[labelCluster]] = janitor.Gone(labels[labelOwner]) || time.Since(created) > abandonedAfter
+	}
+	for _, network := range networks.Items {
+		judge(network.Labels, network.Created)
+	}
+	for _, c := range containers.Items {
+		judge(c.Labels, time.Unix(c.Created, 0))
+	}
+	// A sidecar lives exactly as long as its owner, also one on another machine.
+	for _, c := range containers.Items {
+		if c.Labels[labelRole] == roleSidecar && c.State != container.StateCreated {
+			dead[c.Labels[labelCluster]] = c.State == container.StateExited || janitor.Gone(c.Labels[labelOwner])
+		}
+	}
+	for cluster, gone := range dead {
+		if gone {
+			_ = removeCluster(ctx, engine, cluster)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+package docker
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/log"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/cache"
+	"github.com/kraftchaos/kraftchaos/internal/runtime"
+)
+
+const (
+	// ImageVariable names the image to run. It may contain {version}.
+	ImageVariable = "KRAFTCHAOS_IMAGE"
+	officialImage = "apache/kafka:{version}"
+	libsDir       = "/opt/kafka/libs"
+	jarListName   = "jars.txt"
+)
+
+// Install implements runtime.Runtime.
+func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, error) {
+	release, err := runtime.Release(version)
+	if err != nil {
+		return runtime.Kafka{}, err
+	}
+	image := strings.ReplaceAll(cmp.Or(os.Getenv(ImageVariable), officialImage), "{version}", release)
+	image = withHubPrefix(image, testcontainers.ReadConfig().Config.HubImageNamePrefix)
+	id, err := r.ensureImage(ctx, image)
+	if err != nil {
+		return runtime.Kafka{}, err
+	}
+	jars, err := r.jarsOf(ctx, image, id)
+	if err != nil {
+		return runtime.Kafka{}, err
+	}
+	kafka := runtime.Kafka{Origin: "image " + image, Java: image, Key: cache.Key(id)}
+	for _, jar := range jars {
+		kafka.ClassPath = append(kafka.ClassPath, path.Join(libsDir, jar))
+	}
+	kafka.Version, err = runtime.CheckRelease(jars, version, libsDir+" in image "+image, ImageVariable)
+	return kafka, err
+}
+
+// withHubPrefix names the image that testcontainers-go will really run, for users of a Docker Hub mirror.
+func withHubPrefix(image, prefix string) string {
+	first, _, hasPath := strings.Cut(image, "/")
+	if prefix == "" || hasPath && (first == "localhost" || strings.ContainsAny(first, ".:")) {
+		return image
+	}
+	return path.Join(prefix, image)
+}
+
+func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err error) {
+	found, err := r.engine.ImageInspect(ctx, image)
+	if errdefs.IsNotFound(err) {
+		if err = r.pull(ctx, image); err == nil {
+			found, err = r.engine.ImageInspect(ctx, image)
+		}
+	}
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("get image %s: %w", image, context.Cause(ctx))
+	}
+	if err != nil {
+		return "", advice.New(fmt.Errorf("%w: get image %s: %w", runtime.ErrUnavailable, image, err)).
+			Try("check the name and the engine's network, or set " + ImageVariable + " to an image that the engine has")
+	}
+	return found.ID, nil
+}
+
+func (r *Runtime) pull(ctx context.Context, image string) error {
+	defer r.cache.Announce("pulling " + image)()
+	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(log.NewNoopLogger())) //nolint:contextcheck // It takes none.
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	return provider.PullImage(ctx, image)
+}
+
+// jarsOf returns the sorted names of an image's jars.
+func (r *Runtime) jarsOf(ctx context.Context, image, id string) ([]string, error) {
+	dir, err := r.cache.Ensure(ctx, cache.Entry{
+		Name:  "image-" + cache.Key(id),
+		Doing: "looking into image " + image,
+		Build: func(ctx context.Context, dir, _ string) error {
+			jars, err := r.listJars(ctx, id)
+			if err != nil {
+				return fmt.Errorf("list %s in image %s: %w", libsDir, image, err)
+			}
+			return os.WriteFile(filepath.Join(dir, jarListName), []byte(strings.Join(jars, "\n")), 0o644)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	list, err := os.ReadFile(filepath.Join(dir, jarListName))
+	return strings.Split(string(list), "\n"), err
+}
+
+// listJars reads the folder out of a container that never starts, as the image may have no shell.
+func (r *Runtime) listJars(ctx context.Context, id string) (jars []string, err error) {
+	owned, err := r.own(newName())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, owned.release()) }() //nolint:contextcheck // Clean-up must outlast ctx.
+	created, err := r.engine.ContainerCreate(context.WithoutCancel(ctx), client.ContainerCreateOptions{
+		Config: &container.Config{Image: id, Entrypoint: []string{"java"}, Labels: owned.labels(roleTool), NetworkDisabled: true},
+	})
+	if err != nil {
+		return nil, err
+	}
+	copied, err := r.engine.CopyFromContainer(ctx, created.ID, client.CopyFromContainerOptions{SourcePath: libsDir + "/."})
+	if errdefs.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer copied.Content.Close()
+	for files := tar.NewReader(copied.Content); ; {
+		file, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			slices.Sort(jars)
+			return jars, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if name := path.Clean(file.Name); path.Dir(name) == "." && path.Ext(name) == ".jar" {
+			jars = append(jars, name)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/agent"
+	"github.com/kraftchaos/kraftchaos/internal/janitor"
+	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/runtime"
+)
+
+const (
+	janitorKind = "folder"
+	// A site's folder is named folderPrefix, its owner, a dash and its own name.
+	folderPrefix = "kraftchaos-"
+)
+
+func init() {
+	janitor.Serve(janitorKind, func(_ context.Context, dir string) error { return os.RemoveAll(dir) })
+}
+
+type site struct {
+	dir     string
+	subnet  kraft.Subnet
+	claim   []net.Listener
+	janitor *janitor.Janitor
+	agent   *agent.Client
+
+	// alive ends every JVM; running counts them and the agent.
+	alive   context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open implements runtime.Runtime. No container can reach a local site.
+func (*Runtime) Open(ctx context.Context, name string, _ func(int, net.Conn)) (runtime.Site, error) {
+	temp, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	sweep(temp)
+	s := &site{dir: filepath.Join(temp, folderPrefix+janitor.Owner()+"-"+name)}
+	s.alive, s.end = context.WithCancel(context.Background())
+	if s.janitor, err = janitor.Hire(janitorKind, s.dir); err != nil {
+		return nil, err
+	}
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// sweep removes the folders of dead owners. Another user's cannot be removed, and may stay.
+func sweep(temp string) {
+	entries, _ := os.ReadDir(temp)
+	for _, entry := range entries {
+		rest, ours := strings.CutPrefix(entry.Name(), folderPrefix)
+		if owner, _, _ := strings.Cut(rest, "-"); ours && janitor.Gone(owner) {
+			_ = os.RemoveAll(filepath.Join(temp, entry.Name()))
+		}
+	}
+}
+
+func (s *site) open(ctx context.Context) error {
+	if err := os.Mkdir(s.dir, 0o700); err != nil {
+		return advice.New(fmt.Errorf("make the cluster's folder: %w", err)).Try("set TMPDIR to a writable folder")
+	}
+	if err := s.claimSubnet(ctx); err != nil {
+		return err
+	}
+	service, err := agent.NewService(s.dir)
+	if err != nil {
+		return err
+	}
+	near, far := net.Pipe()
+	s.agent = agent.NewClient(near)
+	s.running.Go(func() { _ = agent.Serve(service, far) })
+	return nil
+}
+
+// claimSubnet reserves a loopback range by listening in it. The kernel arbitrates,
+// so this holds between users and caches, and ends with the process.
+func (s *site) claimSubnet(ctx context.Context) (err error) {
+	for _, n := range rand.Perm(254) {
+		s.subnet = kraft.Subnet(n + 1)
+		if err = s.listenOnClaim(ctx); err == nil {
+			return nil
+		}
+		s.releaseClaim()
+	}
+	return advice.New(fmt.Errorf("reserve a loopback range: %w", err)).
+		Try(fmt.Sprintf("stop what listens on ports %d to %d of every address, or use Docker", kraft.ControllerListener, kraft.ObserverListener))
+}
+
+func (s *site) listenOnClaim(ctx context.Context) error {
+	for _, port := range kraft.Listeners {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp4", s.subnet.Claim(port))
+		if err != nil {
+			return err
+		}
+		s.claim = append(s.claim, listener)
+	}
+	return nil
+}
+
+func (s *site) releaseClaim() {
+	for _, listener := range s.claim {
+		_ = listener.Close()
+	}
+	s.claim = nil
+}
+
+func (s *site) Agent() *agent.Client            { return s.agent }
+func (s *site) Subnet() kraft.Subnet            { return s.subnet }
+func (*site) Network() (name, host string)      { return "", "" }
+func (*site) Share(file string) (string, error) { return file, nil }
+func (*site) Lost() <-chan struct{}             { return nil }
+
+func (*site) Dial(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp4", address)
+}
+
+func (s *site) Launch(_ context.Context, launch runtime.Launch) (runtime.Process, error) {
+	host, _ := os.Hostname()
+	if err := s.agent.Write(launch.Files(host)...); err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(s.dir, launch.Dir)
+	command := exec.CommandContext(s.alive, launch.Kafka.Java, launch.JavaArguments(dir)...) //nolint:contextcheck // A JVM outlives the call that starts it.
+	command.Dir, command.Env = dir, environment()
+	command.Stdout, command.Stderr = launch.Output, launch.Output
+	return start(command, &s.running)
+}
+
+func (s *site) Close() error {
+	s.end()
+	if s.agent != nil {
+		s.agent.Close()
+	}
+	s.running.Wait()
+	s.releaseClaim()
+	defer s.janitor.Dismiss()
+	return os.RemoveAll(s.dir)
+}

@@ -1,0 +1,145 @@
+// Package runtime is the interface behind which JVMs run, as containers or as child processes.
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/agent"
+	"github.com/kraftchaos/kraftchaos/internal/kraft"
+)
+
+// ErrUnavailable is wrapped by errors that mean this machine lacks what a runtime needs.
+var ErrUnavailable = errors.New("no usable runtime")
+
+// Runtime finds Kafka, and makes sites to run it on.
+type Runtime interface {
+	Name() string
+	// Install makes a version of Kafka ready to run. An empty version leaves the choice open.
+	Install(ctx context.Context, version string) (Kafka, error)
+	// Open makes a site, and sweeps away those of dead owners. enter serves
+	// each connection that a container makes to a broker.
+	Open(ctx context.Context, name string, enter func(node int, client net.Conn)) (Site, error)
+	Close()
+}
+
+// Kafka is an installed version, together with the JVM that runs it.
+type Kafka struct {
+	Version string
+	// Origin tells a person where it came from.
+	Origin string
+	// Java is the program or the image to run.
+	Java string
+	// ClassPath is sorted, as a class-data archive fits one order only.
+	ClassPath []string
+	// Key changes whenever a class-data archive would no longer fit.
+	Key string
+}
+
+// Site is the loopback range and the folder in which one cluster's JVMs run.
+type Site interface {
+	Agent() *agent.Client
+	Subnet() kraft.Subnet
+	// Network names the Docker network from which containers can reach the site, and the
+	// site's host name there. Both are empty if there is none.
+	Network() (name, host string)
+	// Dial connects to an address in the site's loopback range.
+	Dial(ctx context.Context, address string) (net.Conn, error)
+	// Share makes a file of this machine readable to the JVMs, and returns its path there.
+	Share(file string) (string, error)
+	Launch(ctx context.Context, launch Launch) (Process, error)
+	// Lost is closed if the site ends by itself, which ends every JVM.
+	Lost() <-chan struct{}
+	// Close kills every JVM and removes everything.
+	Close() error
+}
+
+// Launch describes a JVM to start.
+type Launch struct {
+	Kafka Kafka
+	// Dir is the working folder, relative to the site's.
+	Dir string
+	// Hosts is a hosts file. The site adds the entries for its own names.
+	Hosts string
+	// Arguments follow the class path: JVM flags, the main class, and its arguments.
+	Arguments []string
+	Output    io.Writer
+}
+
+// Files returns what must be written before the JVM starts on a host of these names.
+func (l Launch) Files(hostNames ...string) []agent.File {
+	own := "127.0.0.1 localhost " + strings.Join(hostNames, " ") + "\n"
+	return []agent.File{{Path: l.Dir + "/hosts", Data: []byte(own + l.Hosts)}, {Path: l.Dir + "/tmp/.keep"}}
+}
+
+// JavaArguments returns the whole command line, given the working folder's absolute path.
+func (l Launch) JavaArguments(dir string) []string {
+	return append([]string{
+		"-Djdk.net.hosts.file=hosts",
+		"-Djava.net.preferIPv4Stack=true",
+		// Native libraries and performance data would otherwise be left in the machine's /tmp.
+		"-Djava.io.tmpdir=" + dir + "/tmp",
+		"-XX:-UsePerfData",
+		"-cp", strings.Join(l.Kafka.ClassPath, ":"),
+	}, l.Arguments...)
+}
+
+// Signal is a signal's name.
+type Signal string
+
+// The signals that faults send.
+const (
+	Kill      Signal = "KILL"
+	Terminate Signal = "TERM"
+	Pause     Signal = "STOP"
+	Resume    Signal = "CONT"
+)
+
+// Process is a running JVM.
+type Process interface {
+	// Signal succeeds also if the process has ended.
+	Signal(signal Signal) error
+	// Done is closed once the process has ended and all its output is written.
+	Done() <-chan struct{}
+	// Exit may be called once Done is closed.
+	Exit() Exit
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code is 128 plus the signal's number if a signal ended it.
+	Code        int
+	OutOfMemory bool
+}
+
+// CheckRelease returns the version of Kafka among some jars, provided that it is
+// supported and is the one wanted. origin and variable say where they came from.
+func CheckRelease(jars []string, wanted, origin, variable string) (string, error) {
+	found := kraft.VersionOf(jars)
+	if found == "" {
+		return "", advice.New(fmt.Errorf("%s holds no Kafka server jar (kafka_2.13-VERSION.jar)", origin)).
+			Try("point " + variable + " at Apache Kafka 4.x, or unset it")
+	}
+	if _, err := kraft.ResolveVersion(found); err != nil {
+		return "", advice.New(fmt.Errorf("%s holds Kafka %s, and only 4.0 to 4.4 are supported", origin, found)).
+			Try("point " + variable + " at a supported version, or unset it")
+	}
+	if wanted != "" && !kraft.VersionMatches(found, wanted) {
+		return "", advice.New(fmt.Errorf("%s holds Kafka %s, not the %s that was asked for", origin, found, wanted)).
+			Try("ask for " + found + ", put {version} in " + variable + ", or unset it")
+	}
+	return found, nil
+}
+
+// Release returns the exact release to fetch for a version that may be empty or name a line.
+func Release(version string) (string, error) {
+	if version == "" {
+		return kraft.DefaultVersion, nil
+	}
+	return kraft.ResolveVersion(version)
+}

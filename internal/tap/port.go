@@ -1,0 +1,71 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"net"
+)
+
+// port is one broker's advertised address.
+type port struct {
+	address  string
+	mode     Mode
+	listener net.Listener // nil while refusing
+	// anchor is both ends of a connection to the port. While it stands the kernel
+	// hands the port to nobody else, even when the listener is closed.
+	anchor []net.Conn
+}
+
+func reservePort(ctx context.Context) (*port, error) {
+	p := &port{address: "127.0.0.1:0"}
+	if err := p.listen(ctx); err != nil {
+		return nil, err
+	}
+	p.address = p.listener.Addr().String()
+	if err := p.dropAnchor(ctx); err != nil {
+		p.release()
+		return nil, fmt.Errorf("reserve a client port: %w", err)
+	}
+	return p, nil
+}
+
+func (p *port) dropAnchor(ctx context.Context) error {
+	near, err := new(net.Dialer).DialContext(ctx, "tcp4", p.address)
+	if err != nil {
+		return err
+	}
+	p.anchor = append(p.anchor, near)
+	for {
+		far, err := p.listener.Accept()
+		if err != nil {
+			return err
+		}
+		if far.RemoteAddr().String() == near.LocalAddr().String() {
+			p.anchor = append(p.anchor, far)
+			return nil
+		}
+		// A client of an earlier cluster that had this port.
+		reset(far)
+	}
+}
+
+func (p *port) listen(ctx context.Context) (err error) {
+	if p.listener, err = new(net.ListenConfig).Listen(ctx, "tcp4", p.address); err != nil {
+		return fmt.Errorf("open a client port: %w", err)
+	}
+	return nil
+}
+
+func (p *port) stopListening() {
+	if p.listener != nil {
+		_ = p.listener.Close()
+		p.listener = nil
+	}
+}
+
+func (p *port) release() {
+	p.stopListening()
+	for _, end := range p.anchor {
+		reset(end)
+	}
+}
