@@ -14,21 +14,21 @@ import (
 
 var errNoActiveController = errors.New("no controller leads the quorum")
 
-// active returns the running controller that leads in the highest epoch.
-func (c *Cluster) active(ctx context.Context) (int, error) {
-	leader, epoch := 0, int32(-1)
+// Quorum returns the description by the running controller that leads in the highest epoch.
+func (c *Cluster) Quorum(ctx context.Context) (*kmsg.DescribeQuorumResponseTopicPartition, error) {
+	var newest *kmsg.DescribeQuorumResponseTopicPartition
 	for _, info := range c.Nodes() {
 		if !info.Controller || info.Status != Running {
 			continue
 		}
-		if quorum, err := c.prober.Quorum(ctx, info.ID); err == nil && quorum != nil && quorum.LeaderEpoch > epoch {
-			leader, epoch = info.ID, quorum.LeaderEpoch
+		if quorum, err := c.prober.Quorum(ctx, info.ID); err == nil && quorum != nil && (newest == nil || quorum.LeaderEpoch > newest.LeaderEpoch) {
+			newest = quorum
 		}
 	}
-	if leader == 0 {
-		return 0, errNoActiveController
+	if newest == nil {
+		return nil, errNoActiveController
 	}
-	return leader, nil
+	return newest, nil
 }
 
 // notYet are the refusals that a change of controller explains.
@@ -38,11 +38,11 @@ var notYet = []error{kerr.NotController, kerr.NotLeaderForPartition, kerr.Reques
 // forward it, and repeats it across a failover. refusal finds the error in a response.
 func Administer[Response kmsg.Response](ctx context.Context, c *Cluster, request kmsg.Request, refusal func(Response) error) error {
 	return c.Await(ctx, "the active controller to take "+kmsg.NameForKey(request.Key()), func(ctx context.Context) error {
-		leader, err := c.active(ctx)
+		quorum, err := c.Quorum(ctx)
 		if err != nil {
 			return err
 		}
-		response, err := probe.Ask[Response](ctx, c.prober, probe.Controller(leader), request)
+		response, err := probe.Ask[Response](ctx, c.prober, probe.Controller(int(quorum.LeaderID)), request)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/kraftchaos/kraftchaos/internal/agent"
@@ -104,27 +105,56 @@ func (c *Cluster) syncTap() error {
 	for _, id := range c.topology.Brokers() {
 		var mode tap.Mode
 		for _, rule := range c.rules {
-			mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, id, "client")
-			mode.Reset = mode.Reset || rule.Effect.Reset && touchesClients(rule, id)
+			mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, id, kraft.ClientTraffic)
+			mode.Reset = mode.Reset || rule.Effect.Reset && touches(rule, links.Client, id, kraft.ClientTraffic)
 		}
 		errs = append(errs, c.tap.Set(id, mode))
 	}
 	return errors.Join(errs...)
 }
 
-func touchesClients(rule links.Rule, broker int) bool {
-	return rule.Covers(links.Client, broker, "client") || rule.Covers(broker, links.Client, "client")
+func touches(rule links.Rule, a, b int, class string) bool {
+	return rule.Covers(a, b, class) || rule.Covers(b, a, class)
 }
 
-// Reachable reports whether no rule stops clients from exchanging bytes with a broker.
-func (c *Cluster) Reachable(broker int) bool {
+// CoversAnyLink reports whether a rule would have any effect on the present topology.
+func (c *Cluster) CoversAnyLink(rule links.Rule) bool {
+	return slices.ContainsFunc(c.Subnet().Routes(c.Topology()), func(route kraft.Route) bool {
+		return rule.Covers(route.From, route.To, route.Class) || !rule.Effect.Refuse && rule.Covers(route.To, route.From, route.Class)
+	})
+}
+
+// severed reports whether a rule stops bytes of a class between two ends, in either direction.
+func (c *Cluster) severed(a, b int, class string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, rule := range c.rules {
 		effect := rule.Effect
-		if (effect.Cut || effect.Blackhole || effect.Refuse || effect.Reset) && touchesClients(rule, broker) {
-			return false
+		if (effect.Cut || effect.Blackhole || effect.Refuse || effect.Reset) && touches(rule, a, b, class) {
+			return true
 		}
 	}
-	return true
+	return false
+}
+
+// Reachable reports whether no rule stops clients from exchanging bytes with a broker.
+func (c *Cluster) Reachable(broker int) bool {
+	return !c.severed(links.Client, broker, kraft.ClientTraffic)
+}
+
+// Severed reports whether a rule stops any traffic between two nodes.
+func (c *Cluster) Severed(a, b int) bool {
+	return c.severed(a, b, kraft.ControllerTraffic) || c.severed(a, b, kraft.ReplicationTraffic)
+}
+
+// Slowed reports whether a rule delays any bytes.
+func (c *Cluster) Slowed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range c.rules {
+		if rule.Effect.Delay > 0 || rule.Effect.BytesPerSecond > 0 || rule.Effect.SliceBytes > 0 {
+			return true
+		}
+	}
+	return false
 }

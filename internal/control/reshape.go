@@ -9,10 +9,13 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
 )
 
-// Install gets a version of Kafka ready, so that Reconfigure cannot fail for want of it.
-func (c *Cluster) Install(ctx context.Context, version string) error {
-	_, err := c.install(ctx, version)
-	return err
+// Install gets a version of Kafka ready, so that Reconfigure cannot fail for want of it, and returns its release.
+func (c *Cluster) Install(ctx context.Context, version string) (string, error) {
+	kafka, err := c.install(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	return kafka.Version, nil
 }
 
 // Change is what a node finds different at its next start.

@@ -25,7 +25,8 @@ const (
 // Listeners lists every port that a cluster needs.
 var Listeners = []Listener{ControllerListener, ReplicationListener, ClientListener, ContainerListener, ObserverListener}
 
-func (l Listener) name() string {
+// Name is the listener's name in the properties.
+func (l Listener) Name() string {
 	return [...]string{"CONTROLLER", "REPLICATION", "CLIENT", "CONTAINER", "OBSERVER"}[l-ControllerListener]
 }
 
@@ -97,6 +98,13 @@ func (s Subnet) Hosts(source int) string {
 // DirectHosts returns a hosts file that bypasses the links.
 func (s Subnet) DirectHosts() string { return s.Hosts(0) }
 
+// The traffic classes.
+const (
+	ClientTraffic      = "client"
+	ReplicationTraffic = "replication"
+	ControllerTraffic  = "controller"
+)
+
 // Route is one link: where it listens, and whom it connects.
 type Route struct {
 	From, To         int
@@ -113,15 +121,15 @@ func (s Subnet) Routes(t Topology) []Route {
 	}
 	for _, to := range t.Nodes {
 		if to.Broker {
-			add(Client, to.ID, "client", ClientListener)
-			add(Client, to.ID, "client", ContainerListener)
+			add(Client, to.ID, ClientTraffic, ClientListener)
+			add(Client, to.ID, ClientTraffic, ContainerListener)
 		}
 		for _, from := range t.Nodes {
 			if to.Controller {
-				add(from.ID, to.ID, "controller", ControllerListener)
+				add(from.ID, to.ID, ControllerTraffic, ControllerListener)
 			}
 			if to.Broker && from.Broker {
-				add(from.ID, to.ID, "replication", ReplicationListener)
+				add(from.ID, to.ID, ReplicationTraffic, ReplicationListener)
 			}
 		}
 	}

@@ -48,8 +48,8 @@ func (t Topology) internalTopicSettings() map[string]string {
 func (t Topology) Wiring(node Node, at Placement) map[string]string {
 	var listeners, advertised, protocols []string
 	listen := func(l Listener, address string) {
-		listeners = append(listeners, l.name()+"://"+at.Subnet.Real(node.ID, l))
-		advertised = append(advertised, l.name()+"://"+address)
+		listeners = append(listeners, l.Name()+"://"+at.Subnet.Real(node.ID, l))
+		advertised = append(advertised, l.Name()+"://"+address)
 	}
 	if node.Broker {
 		listen(ReplicationListener, ReplicationListener.Advertised(node.ID))
@@ -65,7 +65,7 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 		listen(ControllerListener, ControllerListener.Advertised(node.ID))
 	}
 	for _, l := range Listeners {
-		protocols = append(protocols, l.name()+":PLAINTEXT")
+		protocols = append(protocols, l.Name()+":PLAINTEXT")
 	}
 
 	// Paths are relative to the node's folder, so a comma in the folder's name cannot split the list.
@@ -75,12 +75,12 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 		"listeners":                      strings.Join(listeners, ","),
 		"advertised.listeners":           strings.Join(advertised, ","),
 		"listener.security.protocol.map": strings.Join(protocols, ","),
-		"controller.listener.names":      ControllerListener.name(),
+		"controller.listener.names":      ControllerListener.Name(),
 		"metadata.log.dir":               MetadataDir,
 		"log.dirs":                       MetadataDir,
 	}
 	if node.Broker {
-		wiring["inter.broker.listener.name"] = ReplicationListener.name()
+		wiring["inter.broker.listener.name"] = ReplicationListener.Name()
 		wiring["log.dirs"] = strings.Join(t.DataDirs(node), ",")
 	}
 	if node.Rack != "" {

@@ -1,0 +1,213 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/links"
+)
+
+// ErrNoTraffic is wrapped by the error of Heal when no byte ran into a network
+// fault, which therefore showed nothing. The fault is healed all the same.
+var ErrNoTraffic = errors.New("no traffic met the fault")
+
+// injection is one fault on one cluster, from its plan to its heal.
+type injection struct {
+	fault   Fault
+	cluster *harness.Cluster
+	control *control.Cluster
+	// before is the state in which the fault was planned.
+	before harness.State
+	// nodes are what the fault is aimed at.
+	nodes []int
+
+	// What a heal must undo: first the repairs, then the rule, then the holds.
+	repairs []action
+	rule    links.RuleID
+	holds   []control.HoldID
+}
+
+// Active is a fault that was injected. It is safe for concurrent use.
+type Active struct {
+	in  *injection
+	end func(metNoTraffic bool)
+
+	mu     sync.Mutex
+	healed bool
+}
+
+// Inject fires a fault, and returns once its effect is observed. A fault that is misspelt,
+// or that this cluster cannot take, is refused with harness.ErrInvalid before anything changes.
+//
+// Some faults stay in force until they are healed. Others, such as a restart or an
+// election, have run their course when Inject returns, and leave nothing to heal.
+func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active, error) {
+	in, act, err := plan(ctx, cluster, fault)
+	if err != nil {
+		return nil, err
+	}
+	recorder := cluster.Recorder()
+	active := &Active{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
+	recorder.Note(in.String())
+	if err := act(ctx); err != nil {
+		_, undoErr := in.undo(context.WithoutCancel(ctx))
+		active.end(false)
+		if cluster.Context().Err() != nil {
+			undoErr = nil // It could only repeat why the cluster ended.
+		}
+		return nil, errors.Join(fmt.Errorf("inject %s: %w", in, err), undoErr)
+	}
+	if in.rule == 0 && len(in.holds) == 0 {
+		active.healed = true
+		active.end(false)
+		recorder.Note("done: " + in.String())
+	}
+	return active, nil
+}
+
+func plan(ctx context.Context, cluster *harness.Cluster, fault Fault) (*injection, action, error) {
+	normal, err := fault.normal()
+	if err != nil {
+		return nil, nil, invalid(fault.String(), err)
+	}
+	in := &injection{fault: normal, cluster: cluster, control: control.Of(cluster)}
+	if in.before, err = cluster.State(ctx); err != nil {
+		return nil, nil, fmt.Errorf("inject %s: %w", in, err)
+	}
+	k, _ := kindNamed(normal.kind)
+	if (k.subject == aTarget || k.subject == optionalTarget) && normal.subject != "" {
+		in.nodes, err = in.resolve(ctx, normal.subject)
+	}
+	var act action
+	if err == nil {
+		act, err = k.plan(ctx, in)
+	}
+	switch {
+	case err == nil:
+		return in, act, nil
+	case ctx.Err() != nil || cluster.Context().Err() != nil || errors.Is(err, context.DeadlineExceeded):
+		return nil, nil, fmt.Errorf("inject %s: %w", in, err)
+	}
+	return nil, nil, advice.New(invalid(normal.String(), err)).With("state", in.before.String())
+}
+
+// String adds the resolved nodes to the spelling, unless they are spelt there.
+func (in *injection) String() string {
+	if target, _ := parseTarget(in.fault.subject); len(in.nodes) == 0 || target.role == roleNode {
+		return in.fault.String()
+	}
+	return fmt.Sprintf("%s (%s)", in.fault, advice.Nodes(in.nodes))
+}
+
+func (in *injection) undo(ctx context.Context) (metNoTraffic bool, err error) {
+	var errs []error
+	for _, repair := range in.repairs {
+		errs = append(errs, repair(ctx))
+	}
+	if in.rule != 0 {
+		status, err := in.control.Lift(ctx, in.rule)
+		metNoTraffic, errs = err == nil && in.unmet(status), append(errs, err)
+	}
+	if len(in.holds) > 0 {
+		errs = append(errs, in.control.Release(ctx, in.holds...))
+	}
+	return metNoTraffic, errors.Join(errs...)
+}
+
+// unmet exempts a refusal: the kernel turns those connections away, and nobody can count them.
+func (in *injection) unmet(status links.Status) bool {
+	return status.Met == 0 && in.fault.kind != "refuse"
+}
+
+// Fault returns what was injected.
+func (a *Active) Fault() Fault { return a.in.fault }
+
+// Nodes returns the nodes that the fault struck or added, in order of id.
+func (a *Active) Nodes() []int { return slices.Clone(a.in.nodes) }
+
+func (a *Active) String() string { return a.in.String() }
+
+// Heal undoes this fault and no other, and may be repeated. It returns once the links
+// pass bytes again and the processes run, as a node cannot get further while another
+// fault keeps the quorum away. Cluster.AwaitHealthy waits for the rest.
+func (a *Active) Heal(ctx context.Context) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.healed {
+		return nil
+	}
+	if err := context.Cause(a.in.cluster.Context()); err != nil {
+		return fmt.Errorf("heal %s: %w", a, err)
+	}
+	a.healed = true
+	// Half a heal could not be finished later, so the caller's deadline does not cut it short.
+	metNoTraffic, err := a.in.undo(context.WithoutCancel(ctx))
+	a.end(metNoTraffic)
+	if err != nil {
+		return fmt.Errorf("heal %s: %w", a, err)
+	}
+	a.in.cluster.Recorder().Note("healed: " + a.String())
+	if metNoTraffic {
+		return a.noTraffic()
+	}
+	return nil
+}
+
+// CheckTraffic returns an error that wraps ErrNoTraffic if this is a network
+// fault that is still in force, and that no byte has run into so far.
+func (a *Active) CheckTraffic() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.healed || a.in.rule == 0 {
+		return nil
+	}
+	status, err := a.in.control.RuleStatus(a.in.rule)
+	if err == nil && a.in.unmet(status) {
+		return a.noTraffic()
+	}
+	return err
+}
+
+func (a *Active) noTraffic() error {
+	return advice.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
+		Try("aim it at links that are in use, and send something while it is in force")
+}
+
+// one is for faults that can strike only a single node.
+func (in *injection) one() (harness.Node, error) {
+	if len(in.nodes) != 1 {
+		return harness.Node{}, fmt.Errorf("the target is %s; name a single node", advice.Nodes(in.nodes))
+	}
+	return in.node(in.nodes[0]), nil
+}
+
+func (in *injection) needQuorum() error {
+	if !in.before.HasQuorum() {
+		return errNoQuorum
+	}
+	return nil
+}
+
+func (in *injection) needRunning(ids ...int) error {
+	for _, id := range ids {
+		if status := in.node(id).Status; status != harness.Running {
+			return fmt.Errorf("node %d is %s; heal it first", id, status)
+		}
+	}
+	return nil
+}
+
+func (in *injection) needBrokers(ids ...int) error {
+	for _, id := range ids {
+		if !in.node(id).Broker {
+			return fmt.Errorf("node %d is not a broker; the brokers are %s", id, advice.Numbers(in.ids(isBroker)))
+		}
+	}
+	return nil
+}

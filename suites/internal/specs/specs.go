@@ -1,0 +1,117 @@
+// Package specs holds what the suites share. Like them, it uses only the public packages.
+package specs
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/fixtures"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+)
+
+const (
+	// Patience bounds what must happen. It is generous, because only a failure waits that long.
+	Patience = time.Minute
+	// Stall is how long a spec watches for what must not happen. It is longer than the
+	// broker session and the quorum's fetch timeout, which would have acted by then.
+	Stall = 3 * time.Second
+)
+
+// Run runs a package's specs.
+func Run(t *testing.T, name string) {
+	gomega.RegisterFailHandler(ginkgo.Fail)
+	gomega.SetDefaultEventuallyTimeout(Patience)
+	gomega.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
+	gomega.SetDefaultConsistentlyDuration(Stall)
+	gomega.SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
+	gomega.EnforceDefaultTimeoutsWhenUsingContexts()
+	ginkgo.RunSpecs(t, name)
+}
+
+// Start starts a cluster for the running spec, or in BeforeAll for its container.
+func Start(config harness.Config) *kafkatest.Cluster {
+	ginkgo.GinkgoHelper()
+	return kafkatest.Start(ginkgo.GinkgoTB(), config)
+}
+
+// Line returns the line of Kafka that a cluster runs, such as "4.2". Lines compare as text.
+func Line(k *kafkatest.Cluster) string {
+	release := k.Harness().Config().Kafka
+	return release[:strings.LastIndex(release, ".")]
+}
+
+// Within returns a context that ends after a limit, or with the spec.
+func Within(k *kafkatest.Cluster, limit time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(k.Context(), limit)
+	ginkgo.DeferCleanup(cancel)
+	return ctx
+}
+
+// Client returns a franz-go client whose timers are as short as the cluster's.
+func Client(cluster fixtures.Cluster, options ...kgo.Opt) *kgo.Client {
+	return fixtures.Client(ginkgo.GinkgoTB(), cluster, append([]kgo.Opt{
+		kgo.ProducerLinger(0),
+		kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
+		kgo.ProduceRequestTimeout(time.Second),
+		kgo.RequestTimeoutOverhead(time.Second),
+	}, options...)...)
+}
+
+// LeaderAck makes a client use acks=1.
+func LeaderAck() []kgo.Opt {
+	return []kgo.Opt{kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite()}
+}
+
+// Load produces to a topic in the background, and returns once it is under way.
+func Load(k *kafkatest.Cluster, topic harness.Topic, options ...kgo.Opt) *kafkatest.Load {
+	ginkgo.GinkgoHelper()
+	load := k.Produce(topic, fixtures.Publisher(Client(k, options...), topic))
+	load.AwaitMoreAcks(20)
+	return load
+}
+
+// Values returns the values in a topic's log.
+func Values(k *kafkatest.Cluster, topic harness.Topic) []string {
+	ginkgo.GinkgoHelper()
+	var values []string
+	for _, record := range k.Read(topic) {
+		values = append(values, string(record.Value))
+	}
+	return values
+}
+
+// Node returns a node's present state.
+func Node(k *kafkatest.Cluster, id int) harness.Node {
+	ginkgo.GinkgoHelper()
+	node, known := k.State().Node(id)
+	gomega.Expect(known).To(gomega.BeTrue(), "node %d is not in the cluster", id)
+	return node
+}
+
+// Shared starts one cluster for an Ordered container, and restores it after each spec.
+// The variable is set by the time the specs run.
+func Shared(k **kafkatest.Cluster, config harness.Config) {
+	ginkgo.BeforeAll(func() { *k = Start(config) })
+	ginkgo.AfterEach(func() {
+		(*k).HealAll()
+		(*k).AwaitHealthy()
+	})
+}
+
+// Fault reads a fault's spelling, which may be a format.
+func Fault(format string, arguments ...any) chaos.Fault {
+	ginkgo.GinkgoHelper()
+	fault, err := chaos.Parse(fmt.Sprintf(format, arguments...))
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	return fault
+}
