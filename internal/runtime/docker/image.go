@@ -84,7 +84,7 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err
 
 func (r *Runtime) pull(ctx context.Context, image string) error {
 	defer r.cache.Announce("pulling " + image)()
-	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(log.NewNoopLogger())) //nolint:contextcheck // It takes none.
+	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(log.NewNoopLogger()))
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (r *Runtime) listJars(ctx context.Context, id string) (jars []string, err e
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, owned.release()) }() //nolint:contextcheck // Clean-up must outlast ctx.
+	defer func() { err = errors.Join(err, owned.release()) }()
 	created, err := r.engine.ContainerCreate(context.WithoutCancel(ctx), client.ContainerCreateOptions{
 		Config: &container.Config{Image: id, Entrypoint: []string{"java"}, Labels: owned.labels(roleTool), NetworkDisabled: true},
 	})

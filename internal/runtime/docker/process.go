@@ -32,7 +32,7 @@ func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Proce
 	p := &process{engine: s.engine, done: make(chan struct{})}
 	output, err := s.startContainer(ctx, launch, p)
 	if err != nil {
-		terminate(p.container) //nolint:contextcheck // Clean-up must outlast ctx.
+		terminate(p.container)
 		if strings.Contains(err.Error(), "executable file not found") {
 			return nil, advice.New(fmt.Errorf("image %s has no java on its PATH", launch.Kafka.Java)).
 				Try("set " + ImageVariable + " to an image with a JVM, such as apache/kafka; apache/kafka-native has none")
@@ -43,7 +43,7 @@ func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Proce
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.processes[p] = struct{}{}
-	s.running.Go(func() { //nolint:contextcheck // A JVM outlives the call that starts it.
+	s.running.Go(func() {
 		p.follow(output, launch.Output)
 		terminate(p.container)
 		s.mu.Lock()

@@ -69,7 +69,7 @@ func (r *Runtime) Open(ctx context.Context, name string, enter func(int, net.Con
 		err = s.reachSidecar(ctx, token, enter)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.Close()) //nolint:contextcheck // Clean-up must outlast ctx.
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }

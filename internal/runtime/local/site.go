@@ -136,7 +136,7 @@ func (s *site) Launch(_ context.Context, launch runtime.Launch) (runtime.Process
 		return nil, err
 	}
 	dir := filepath.Join(s.dir, launch.Dir)
-	command := exec.CommandContext(s.alive, launch.Kafka.Java, launch.JavaArguments(dir)...) //nolint:contextcheck // A JVM outlives the call that starts it.
+	command := exec.CommandContext(s.alive, launch.Kafka.Java, launch.JavaArguments(dir)...)
 	command.Dir, command.Env = dir, environment()
 	command.Stdout, command.Stderr = launch.Output, launch.Output
 	return start(command, &s.running)

@@ -1,0 +1,232 @@
+version: "2"
+
+run:
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - ginkgolinter
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usetesting
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: dot-imports
+          arguments:
+            - allowedPackages:
+                - github.com/onsi/ginkgo/v2
+                - github.com/onsi/gomega
+                - github.com/kraftchaos/kraftchaos/harness/matchers
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/onsi/ginkgo/v2
+        - github.com/onsi/gomega
+    # The import rules of docs/architecture.md. A package may import only the project packages that it is allowed.
+    depguard:
+      rules:
+        leaves:
+          list-mode: lax
+          files: ["**/internal/advice/*.go", "**/internal/child/*.go", "**/internal/janitor/*.go", "**/internal/kraft/*.go", "**/internal/links/*.go", "!$test"]
+          deny: &project
+            - pkg: github.com/kraftchaos/kraftchaos
+              desc: see the table of packages in docs/architecture.md
+        helpers:
+          list-mode: lax
+          files: ["**/internal/await/*.go", "**/internal/cache/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        agent:
+          list-mode: lax
+          files: ["**/internal/agent/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/links
+        sidecar:
+          list-mode: lax
+          files: ["**/docker/sidecar/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/agent
+        probe:
+          list-mode: lax
+          files: ["**/internal/probe/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+        runtime:
+          list-mode: lax
+          files: ["**/internal/runtime/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/docker/sidecar
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/cache
+            - github.com/kraftchaos/kraftchaos/internal/child
+            - github.com/kraftchaos/kraftchaos/internal/janitor
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/links
+            - github.com/kraftchaos/kraftchaos/internal/runtime$
+        tap:
+          list-mode: lax
+          files: ["**/internal/tap/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/tap
+        control:
+          list-mode: lax
+          files: ["**/internal/control/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/cache
+            - github.com/kraftchaos/kraftchaos/internal/janitor
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/links
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/runtime
+            - github.com/kraftchaos/kraftchaos/internal/tap
+        wire:
+          list-mode: lax
+          files: ["**/harness/wire/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        history:
+          list-mode: lax
+          files: ["**/harness/history/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        check:
+          list-mode: lax
+          files: ["**/harness/check/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        report:
+          list-mode: lax
+          files: ["**/harness/report/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        workload:
+          list-mode: lax
+          files: ["**/harness/workload/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/child
+        harness:
+          list-mode: lax
+          files: ["**/harness/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/runtime$
+        chaos:
+          list-mode: lax
+          files: ["**/chaos/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/links
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/tap
+        matchers:
+          list-mode: lax
+          files: ["**/harness/matchers/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/report
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        downstream:
+          list-mode: lax
+          files: ["**/suites/**", "**/fixtures/**", "**/examples/**"]
+          deny:
+            - pkg: github.com/kraftchaos/kraftchaos/internal
+              desc: this code is written as a user would write it, on the public packages
+        libraries:
+          list-mode: lax
+          files: ["**/chaos/**", "**/harness/**"]
+          deny:
+            - pkg: github.com/kraftchaos/kraftchaos/internal/cli
+              desc: the command builds on the library
+        plain-testing:
+          list-mode: lax
+          files: [$all, "!$test", "!**/harness/matchers/**", "!**/suites/**", "!**/fixtures/*/**"]
+          deny:
+            - pkg: github.com/onsi
+              desc: a user of plain testing does not compile Ginkgo or Gomega
+        engines:
+          list-mode: lax
+          files: [$all, "!$test", "!**/internal/runtime/docker/**", "!**/internal/links/**"]
+          deny:
+            - pkg: github.com/Shopify/toxiproxy
+              desc: only internal/links knows toxiproxy
+            - pkg: github.com/moby
+              desc: only internal/runtime/docker knows Docker
+            - pkg: github.com/testcontainers
+              desc: only internal/runtime/docker knows Docker
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/kraftchaos/kraftchaos]

@@ -1,0 +1,62 @@
+# Variables that the targets take, besides those in docs/clusters.md:
+#   RACE=1      use the race detector
+#   PACKAGES    what make test runs
+#   ARGS        more flags for go test, such as -v or -run
+#   VERSIONS    the lines of Kafka for make test-matrix and make images
+PACKAGES ?= ./...
+VERSIONS ?= 4.4 4.3 4.2 4.1 4.0
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+ACTIONLINT ?= go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+
+# kraftchaos cleans up without Ryuk, whose image a machine with no registry cannot pull.
+export TESTCONTAINERS_RYUK_DISABLED ?= true
+
+# Whoever ran make images can reach no registry, so the tests use those images.
+ifeq ($(KRAFTCHAOS_IMAGE)$(KRAFTCHAOS_KAFKA_HOME),)
+ifneq ($(shell docker images --quiet kraftchaos-kafka 2>/dev/null),)
+export KRAFTCHAOS_IMAGE := kraftchaos-kafka:{version}
+endif
+endif
+
+race = $(if $(RACE),-race)
+# One package at a time, as clusters that compete for a few cores miss their own timers.
+go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
+modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
+tags = defects
+
+.PHONY: help test test-matrix test-defects test-downstream bench lint images
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
+
+test: ## Run the unit tests and the suites, on Docker if an engine answers and otherwise on Java
+	go build $(race) ./...
+	$(go_test) $(PACKAGES)
+
+test-matrix: ## Run the suites on each line of Kafka from 4.0 to 4.4
+	@failed=; for version in $(VERSIONS); do \
+		echo "Kafka $$version"; \
+		KRAFTCHAOS_KAFKA=$$version $(go_test) ./suites/... || failed="$$failed $$version"; \
+	done; \
+	[ -z "$$failed" ] || { echo "failed on Kafka$$failed"; exit 1; }
+
+test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
+	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
+
+test-downstream: ## Run examples/orders as a user would: outside this checkout, plain and vendored
+	sh examples/test-downstream.sh $(race) $(ARGS)
+
+bench: ## Run every benchmark; needs a quiet machine
+	go test -p 1 -run '^$$' -bench . -timeout 60m $(ARGS) $(PACKAGES)
+
+lint: ## Check formatting, go vet, golangci-lint with the import rules, and the workflows
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	@set -e; for module in $(modules); do \
+		echo "lint $$module"; \
+		(cd $$module && go mod tidy -diff && go vet -tags $(tags) ./... && \
+			$(GOLANGCI_LINT) run --config "$(CURDIR)/.golangci.yml" --build-tags $(tags) ./...); \
+	done
+	$(ACTIONLINT)
+
+images: ## Build Kafka images from Maven's jars, for an engine that can reach no registry
+	go run ./docker/offline-image $(VERSIONS)
