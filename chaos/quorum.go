@@ -29,7 +29,8 @@ func AddVoter() Fault { return Fault{kind: "add-voter"} }
 // It needs a dynamic quorum, and runs its course.
 func RemoveVoter(target Target) Fault { return Fault{kind: "remove-voter", subject: target.String()} }
 
-func planLoseQuorum(_ context.Context, in *injection) (act action, err error) {
+func planLoseQuorum(_ context.Context, in *injection) (action, error) {
+	var act action
 	voters := in.voters()
 	if Means(in.fault.options[optBy]) == Cutting {
 		if len(voters) == 1 {
@@ -37,6 +38,7 @@ func planLoseQuorum(_ context.Context, in *injection) (act action, err error) {
 		}
 		in.nodes = in.ids(isController)
 		all := links.Ends{IDs: in.nodes}
+		var err error
 		if act, err = in.switching([]links.Flow{{From: all, To: all}}, []string{string(Controller)}); err != nil {
 			return nil, err
 		}
