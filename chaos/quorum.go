@@ -23,6 +23,9 @@ func LoseQuorum() Fault { return Fault{kind: "lose-quorum"} }
 
 // AddVoter starts a new dedicated controller and makes it a voter, or with On makes one of a
 // controller that is none. It needs a dynamic quorum, and runs its course.
+//
+// As in production, a broker looks for a new leader only among the controllers that it was
+// started with. Restart the brokers before the last of those goes.
 func AddVoter() Fault { return Fault{kind: "add-voter"} }
 
 // RemoveVoter takes a controller's vote away, and leaves it running as an observer.

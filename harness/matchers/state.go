@@ -60,6 +60,9 @@ func HaveNoQuorum() types.GomegaMatcher {
 // HaveActiveController matches a state whose quorum is led by one of these nodes.
 func HaveActiveController(anyOf ...int) types.GomegaMatcher {
 	return stateMatcher{"have its quorum led by " + oneOf(anyOf), func(s harness.State) (bool, error) {
+		if len(anyOf) == 0 {
+			return false, errors.New("no node was named")
+		}
 		return slices.Contains(anyOf, s.Quorum.Leader), checkNodes(s, anyOf)
 	}}
 }
@@ -71,10 +74,8 @@ func oneOf(ids []int) string {
 	return "one of " + advice.Nodes(ids)
 }
 
+// checkNodes keeps a mistyped id from passing a negated assertion.
 func checkNodes(s harness.State, ids []int) error {
-	if len(ids) == 0 {
-		return errors.New("no node was named")
-	}
 	for _, id := range ids {
 		if _, known := s.Node(id); !known {
 			return fmt.Errorf("there is no node %d", id)
@@ -85,7 +86,7 @@ func checkNodes(s harness.State, ids []int) error {
 
 var errNoBroker = errors.New("no broker answers")
 
-func partitionMatcher(topic harness.Topic, number int, claim string, holds func(harness.Partition) bool) types.GomegaMatcher {
+func partitionMatcher(topic harness.Topic, number int, named []int, claim string, holds func(harness.Partition) bool) types.GomegaMatcher {
 	return stateMatcher{fmt.Sprintf("have %s/%d %s", topic.Name, number, claim), func(s harness.State) (bool, error) {
 		partition, known := s.Partition(topic.Name, number)
 		switch {
@@ -94,7 +95,7 @@ func partitionMatcher(topic harness.Topic, number int, claim string, holds func(
 		case !known:
 			return false, errors.New("there is no such partition")
 		}
-		return holds(partition), nil
+		return holds(partition), checkNodes(s, named)
 	}}
 }
 
@@ -104,7 +105,7 @@ func HaveLeader(topic harness.Topic, partition int, anyOf ...int) types.GomegaMa
 	if len(anyOf) == 0 {
 		claim = "led by any broker"
 	}
-	return partitionMatcher(topic, partition, claim, func(p harness.Partition) bool {
+	return partitionMatcher(topic, partition, anyOf, claim, func(p harness.Partition) bool {
 		return p.Leader != harness.NoLeader && (len(anyOf) == 0 || slices.Contains(anyOf, p.Leader))
 	})
 }
@@ -112,10 +113,10 @@ func HaveLeader(topic harness.Topic, partition int, anyOf ...int) types.GomegaMa
 // HaveInSync matches a state in which a partition's ISR is exactly these brokers, or all its replicas if none is named.
 func HaveInSync(topic harness.Topic, partition int, isr ...int) types.GomegaMatcher {
 	if len(isr) == 0 {
-		return partitionMatcher(topic, partition, "in sync on every replica", harness.Partition.InSync)
+		return partitionMatcher(topic, partition, isr, "in sync on every replica", harness.Partition.InSync)
 	}
 	isr = slices.Sorted(slices.Values(isr))
-	return partitionMatcher(topic, partition, "in sync on exactly "+advice.Nodes(isr), func(p harness.Partition) bool {
+	return partitionMatcher(topic, partition, isr, "in sync on exactly "+advice.Nodes(isr), func(p harness.Partition) bool {
 		return slices.Equal(p.ISR, isr)
 	})
 }
@@ -127,7 +128,7 @@ func HaveFenced(brokers ...int) types.GomegaMatcher {
 		if s.Source == 0 {
 			return false, errNoBroker
 		}
-		return slices.Equal(s.Fenced, brokers), nil
+		return slices.Equal(s.Fenced, brokers), checkNodes(s, brokers)
 	}}
 }
 

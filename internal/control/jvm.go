@@ -19,8 +19,10 @@ var smallJVM = []string{
 const loggingFile = "log4j2.properties"
 
 // logging sends everything to standard output, in the layout of Kafka's own files.
+// Log4j's shutdown hook would silence most of what a node logs after SIGTERM.
 func logging(dir, level string) agent.File {
-	return agent.File{Path: dir + "/" + loggingFile, Data: []byte(`rootLogger.level=` + level + `
+	return agent.File{Path: dir + "/" + loggingFile, Data: []byte(`shutdownHook=disable
+rootLogger.level=` + level + `
 rootLogger.appenderRef.out.ref=out
 appender.out.type=Console
 appender.out.name=out

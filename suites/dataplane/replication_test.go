@@ -16,7 +16,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("Replication", Ordered, func() {
+var _ = Describe("Replication", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 3, Controllers: 1, Racks: []string{"a", "b", "c"}, Settings: map[string]string{
 		"replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector",
@@ -38,8 +38,9 @@ var _ = Describe("Replication", Ordered, func() {
 		leader := specs.Broker(k, 1)
 
 		lagging := k.Inject(chaos.Isolate(chaos.Node(3)).Traffic(chaos.Replication))
-		Eventually(k.State).Should(And(HaveInSync(topic, 0, 1, 2), HaveFenced()))
+		// A follower lags only once there is something to fetch, and the answer comes when it has been dropped.
 		Expect(leader.Produce(k.Context(), topic, "two in sync")).To(Succeed())
+		Eventually(k.State).Should(And(HaveInSync(topic, 0, 1, 2), HaveFenced()))
 
 		crash := k.Inject(chaos.Kill(chaos.Node(2)))
 		Eventually(func() harness.Partition {

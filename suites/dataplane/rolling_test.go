@@ -25,7 +25,7 @@ var _ = Describe("Under load", func() {
 		k.Inject(fault)
 		load.AwaitMoreAcks(20)
 		for node := 1; node <= 3; node++ {
-			Expect(strings.Count(k.Log(node), "Kafka Server started")).To(Equal(2))
+			Expect(strings.Count(k.Log(node), specs.Started)).To(Equal(2))
 		}
 		h := load.Finish()
 		Expect(h).To(Uphold(check.NoLoss, check.NoDuplicates))

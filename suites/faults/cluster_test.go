@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("Cluster faults", Ordered, func() {
+var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic
@@ -51,6 +51,7 @@ var _ = Describe("Cluster faults", Ordered, func() {
 	})
 
 	It("recreate-topic leaves an empty topic with a new id and the old settings, which is no loss", func() {
+		Expect(specs.Broker(k, 1).Produce(k.Context(), topic, "old")).To(Succeed())
 		load, old := specs.Load(k, topic), partition()
 		k.Inject(chaos.RecreateTopic(topic))
 		verdict := check.Run(load.Finish(), check.NoLoss)[0]
@@ -58,7 +59,7 @@ var _ = Describe("Cluster faults", Ordered, func() {
 
 		Expect(partition().TopicID).NotTo(Equal(old.TopicID))
 		Expect(partition().Replicas).To(Equal(old.Replicas))
-		Expect(specs.Values(k, topic)).NotTo(ContainElement(HaveSuffix("-1x")))
+		Expect(specs.Values(k, topic)).NotTo(ContainElement("old"))
 		broker := specs.Broker(k, 1)
 		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "retention.ms")).To(Equal("123456789"))
 		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "min.insync.replicas")).To(Equal("2"))

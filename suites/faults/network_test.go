@@ -22,7 +22,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("Network faults", Ordered, func() {
+var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic

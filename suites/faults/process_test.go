@@ -15,14 +15,13 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("Process faults", Ordered, func() {
+var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic
 	)
 	specs.Shared(&k, harness.Config{Brokers: 3})
 	BeforeEach(func() { topic = k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2, 3}}}) })
-	const started, stoppedCleanly = "Kafka Server started", "shut down completed"
 	// logSince returns a function that gives what a node has logged after this call.
 	logSince := func(node int) func() string {
 		before := len(k.Log(node))
@@ -37,7 +36,7 @@ var _ = Describe("Process faults", Ordered, func() {
 		crash := k.Inject(chaos.Kill(chaos.Node(1)))
 		Expect(specs.Node(k, 1).Status).To(Equal(harness.Down))
 		Expect(k.Harness().Usage(1)).Error().To(MatchError(ContainSubstring("not running")))
-		Expect(log()).NotTo(ContainSubstring(stoppedCleanly))
+		Expect(log()).NotTo(ContainSubstring(specs.StoppedCleanly))
 
 		crash.Heal()
 		k.AwaitHealthy()
@@ -50,7 +49,7 @@ var _ = Describe("Process faults", Ordered, func() {
 		log := logSince(1)
 		k.Inject(chaos.Stop(chaos.Node(1)))
 		Expect(specs.Node(k, 1).Status).To(Equal(harness.Down))
-		Expect(log()).To(ContainSubstring(stoppedCleanly))
+		Expect(log()).To(ContainSubstring(specs.StoppedCleanly))
 		Expect(k.State()).To(HaveLeader(topic, 0, 2))
 	})
 
@@ -69,7 +68,7 @@ var _ = Describe("Process faults", Ordered, func() {
 
 		pause.Heal()
 		Eventually(answer).Should(Receive(Succeed()))
-		Expect(log()).NotTo(ContainSubstring(started))
+		Expect(log()).NotTo(ContainSubstring(specs.Started))
 	})
 
 	It("overlapping faults keep a node down, and then paused, until each is healed", func() {
@@ -101,7 +100,7 @@ var _ = Describe("Process faults", Ordered, func() {
 		log := logSince(2)
 		k.Inject(chaos.Restart(chaos.Node(2)).Set("message.max.bytes", "2000000").Set(key, text))
 
-		Expect(log()).To(And(ContainSubstring(stoppedCleanly), ContainSubstring(started)))
+		Expect(log()).To(And(ContainSubstring(specs.StoppedCleanly), ContainSubstring(specs.Started)))
 		Expect(k.State()).To(HaveInSync(topic, 0))
 		setting := func(node int, key string) string {
 			return specs.Broker(k, node).Setting(k.Context(), kmsg.ConfigResourceTypeBroker, fmt.Sprint(node), key)

@@ -37,6 +37,8 @@ var _ = Describe("A dynamic quorum", func() {
 		By("adding a third, and removing the founder")
 		k.Inject(chaos.AddVoter())
 		Expect(voters(k)).To(Equal([]int{2, 3, 4}))
+		// A broker finds a new leader only through the controllers that it was started with.
+		k.Inject(chaos.Restart(chaos.Node(1)))
 		k.Inject(chaos.RemoveVoter(chaos.Node(2)))
 		Expect(voters(k)).To(Equal([]int{3, 4}))
 		k.Inject(chaos.Kill(chaos.Node(2)))

@@ -12,7 +12,7 @@ import (
 )
 
 // These run a server of their own beside the cluster, since the harness would refuse such a node.
-var _ = Describe("A server that is set up wrongly", Ordered, func() {
+var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 1})
 
@@ -34,6 +34,13 @@ var _ = Describe("A server that is set up wrongly", Ordered, func() {
 		Expect(serve("", map[string]string{"server.properties": broker})).To(exitWith("No readable meta.properties files found."))
 	})
 
+	It("asks for kafka-storage only if some of its directories are formatted", func() {
+		Expect(serve("", map[string]string{
+			"server.properties":    broker + "log.dirs=data,more\n",
+			"data/meta.properties": "version=1\nnode.id=9\ncluster.id=" + otherCluster,
+		})).To(exitWith("have you run `kafka-storage.sh` to format the directory?"))
+	})
+
 	It("is turned away by the quorum if it has another cluster's id", func() {
 		result := serve("", map[string]string{
 			"server.properties":    broker + "initial.broker.registration.timeout.ms=3000\n",
@@ -50,13 +57,13 @@ var _ = Describe("A server that is set up wrongly", Ordered, func() {
 	})
 
 	It("ignores a leftover zookeeper.connect, and starts empty on a ZooKeeper broker's disk instead of refusing it", func() {
-		result := serve("Kafka Server started", map[string]string{
+		result := serve(specs.Started, map[string]string{
 			"server.properties":                      combined + "zookeeper.connect={host}:2181\n",
 			"data/meta.properties":                   "version=0\nbroker.id=9\ncluster.id=" + otherCluster,
 			"data/orders-0/00000000000000000000.log": "",
 			"data/orders-0/partition.metadata":       "version: 0\ntopic_id: " + otherCluster,
 		})
-		Expect(result.Output).To(And(ContainSubstring("Kafka Server started"), MatchRegexp(`orders-0\.\S+-stray`)))
+		Expect(result.Output).To(And(ContainSubstring(specs.Started), MatchRegexp(`orders-0\.\S+-stray`)))
 	})
 
 	DescribeTable("cannot be formatted as a controller unless it is told one way to find the voters",

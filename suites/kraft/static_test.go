@@ -31,7 +31,7 @@ func succeed(k *kafkatest.Cluster, name string, arguments ...string) string {
 	return result.Output
 }
 
-var _ = Describe("A static quorum", Ordered, func() {
+var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
 	// Four brokers have three combined nodes, and one that is only a broker.
 	specs.Shared(&k, harness.Config{Brokers: 4})

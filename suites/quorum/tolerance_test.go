@@ -64,7 +64,7 @@ var _ = Describe("Tolerance", func() {
 	})
 })
 
-var _ = Describe("Three dedicated controllers", Ordered, func() {
+var _ = Describe("Three dedicated controllers", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 3, Controllers: 3})
 

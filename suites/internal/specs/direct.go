@@ -21,6 +21,8 @@ import (
 type Direct struct {
 	k      *kafkatest.Cluster
 	broker *kgo.Broker
+	// produceTimeout is how long the broker may wait for its followers.
+	produceTimeout time.Duration
 }
 
 // Broker returns a direct client of one broker. It waits for answers as long as its caller does.
@@ -29,7 +31,7 @@ func Broker(k *kafkatest.Cluster, id int, options ...kgo.Opt) Direct {
 	client := fixtures.Client(ginkgo.GinkgoTB(), k, append([]kgo.Opt{
 		kgo.SeedBrokers(Node(k, id).Address), kgo.DisableClientMetrics(), kgo.RequestTimeoutOverhead(2 * Patience), kgo.ProduceRequestTimeout(Patience),
 	}, options...)...)
-	return Direct{k, client.SeedBrokers()[0]}
+	return Direct{k, client.SeedBrokers()[0], client.OptValue(kgo.ProduceRequestTimeout).(time.Duration)}
 }
 
 // Ask sends one request.
@@ -49,7 +51,7 @@ func (d Direct) Ping(ctx context.Context) error {
 func (d Direct) Produce(ctx context.Context, topic harness.Topic, value string) error {
 	ginkgo.GinkgoHelper()
 	partition, _ := d.k.State().Partition(topic.Name, 0)
-	response, err := Ask[*kmsg.ProduceResponse](ctx, d, &kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{
+	response, err := Ask[*kmsg.ProduceResponse](ctx, d, &kmsg.ProduceRequest{TimeoutMillis: int32(d.produceTimeout.Milliseconds()), Topics: []kmsg.ProduceRequestTopic{{
 		Topic: topic.Name, TopicID: partition.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batchOf(value)}},
 	}}})
 	if err != nil {
@@ -73,9 +75,10 @@ func batchOf(value string) []byte {
 	return batch
 }
 
-// CreateTopic asks the broker for a topic, which it must forward to the active controller.
+// CreateTopic asks the broker for a topic, which it must forward to the active controller, within 15 seconds.
 func (d Direct) CreateTopic(ctx context.Context, name string) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
+	request.TimeoutMillis = 15_000
 	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: 1}}
 	response, err := Ask[*kmsg.CreateTopicsResponse](ctx, d, request)
 	if err != nil {

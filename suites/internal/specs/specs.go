@@ -26,6 +26,12 @@ const (
 	Stall = 3 * time.Second
 )
 
+// What a broker logs once it serves, and at the end of a graceful stop.
+const (
+	Started        = "Kafka Server started"
+	StoppedCleanly = "shut down completed"
+)
+
 // Run runs a package's specs.
 func Run(t *testing.T, name string) {
 	gomega.RegisterFailHandler(ginkgo.Fail)
