@@ -1,0 +1,154 @@
+//go:build linux
+
+package acceptance
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	. "github.com/onsi/gomega"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+)
+
+// chosenRuntime starts a cluster to see what Start chooses here, which also warms the cache.
+var chosenRuntime = sync.OnceValues(func() (harness.Runtime, error) {
+	cluster, err := harness.Start(context.Background(), harness.Config{Brokers: 1})
+	if err != nil {
+		return "", err
+	}
+	return cluster.Config().Runtime, cluster.Stop()
+})
+
+func runtimeUnderTest(t *testing.T) harness.Runtime {
+	t.Helper()
+	runtime, err := chosenRuntime()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return runtime
+}
+
+func onlyOn(t *testing.T, runtime harness.Runtime) {
+	t.Helper()
+	if runtimeUnderTest(t) != runtime {
+		t.Skipf("this is about the %s runtime; set KRAFTCHAOS_RUNTIME=%[1]s to run it", runtime)
+	}
+}
+
+func openEngine(t *testing.T) *client.Client {
+	t.Helper()
+	engine, err := client.New(client.FromEnv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = engine.Close() })
+	return engine
+}
+
+// importImage makes an image of empty files, for the length of the test.
+func importImage(t *testing.T, files ...string) string {
+	t.Helper()
+	g, engine := expectations(t), openEngine(t)
+	var layer bytes.Buffer
+	archive := tar.NewWriter(&layer)
+	for _, name := range files {
+		g.Expect(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644})).To(Succeed())
+	}
+	g.Expect(archive.Close()).To(Succeed())
+	image := "kraftchaos.localhost/test:" + strings.ToLower(rand.Text())
+	progress, err := engine.ImageImport(t.Context(), client.ImageImportSource{Source: &layer, SourceName: "-"}, image, client.ImageImportOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+	_, err = io.Copy(io.Discard, progress)
+	g.Expect(errors.Join(err, progress.Close())).To(Succeed())
+	t.Cleanup(func() {
+		// The engine refuses this while a container of the image is left.
+		g.Expect(engine.ImageRemove(context.WithoutCancel(t.Context()), image, client.ImageRemoveOptions{})).Error().NotTo(HaveOccurred())
+	})
+	return image
+}
+
+func TestAWrongImageIsNamed(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	for name, image := range map[string]struct{ file, complaint string }{
+		"without Kafka": {"etc/motd", "holds no Kafka server jar"},
+		"with Kafka 3":  {"opt/kafka/libs/kafka_2.13-3.9.1.jar", "holds Kafka 3.9.1, and only 4.0 to 4.4 are supported"},
+		"another line":  {"opt/kafka/libs/kafka_2.13-4.1.0.jar", "holds Kafka 4.1.0, not the 4.4 that was asked for"},
+		"without Java":  {"opt/kafka/libs/kafka_2.13-4.4.0.jar", "has no java on its PATH"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("KRAFTCHAOS_CACHE", t.TempDir())
+			t.Setenv("KRAFTCHAOS_IMAGE", importImage(t, image.file))
+			expectations(t).Expect(failToStart(t, harness.Config{Kafka: "4.4"})).To(explain(image.complaint, "KRAFTCHAOS_IMAGE"))
+		})
+	}
+}
+
+func TestAnImageThatCannotBePulledIsNamed(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	for name, up := range map[string]bool{"the registry lacks it": true, "the registry is down": false} {
+		t.Run(name, func(t *testing.T) {
+			registry := httptest.NewServer(http.NotFoundHandler())
+			defer registry.Close()
+			image := registry.Listener.Addr().String() + "/kafka:4.4.0"
+			if !up {
+				registry.Close()
+			}
+			t.Setenv("KRAFTCHAOS_IMAGE", image)
+			expectations(t).Expect(failToStart(t, harness.Config{Runtime: harness.Docker})).
+				To(And(MatchError(harness.ErrNoRuntime), explain("get image "+image, "KRAFTCHAOS_IMAGE")))
+		})
+	}
+}
+
+func TestContainersHaveAWayIn(t *testing.T) {
+	g := expectations(t)
+	k := kafkatest.Start(t, harness.Config{Brokers: 2})
+	network, err := k.Harness().Network()
+	if k.Harness().Config().Runtime == harness.Local {
+		g.Expect(err).To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring("set Config.Runtime to Docker"))))
+		return
+	}
+	g.Expect(err).NotTo(HaveOccurred())
+	// The producer is given only node 1, so it must follow an advertised address.
+	topic := k.CreateTopic(harness.Topic{Placement: [][]int{{2}}})
+	cut, err := chaos.Inject(k.Context(), k.Harness(), chaos.Isolate(chaos.Node(2)).Traffic(chaos.Client))
+	g.Expect(err).NotTo(HaveOccurred())
+
+	engine := openEngine(t)
+	created, err := engine.ContainerCreate(t.Context(), client.ContainerCreateOptions{
+		Config: &container.Config{
+			Image:      strings.ReplaceAll(cmp.Or(os.Getenv("KRAFTCHAOS_IMAGE"), "apache/kafka:{version}"), "{version}", k.Harness().Config().Kafka),
+			Entrypoint: []string{"java", "-XX:TieredStopAtLevel=1", "-cp", "/opt/kafka/libs/*", "org.apache.kafka.tools.VerifiableProducer"},
+			Cmd:        []string{"--bootstrap-server", network.Bootstrap[0], "--topic", topic.Name, "--max-messages", "3"},
+		},
+		HostConfig: &container.HostConfig{NetworkMode: container.NetworkMode(network.Name)},
+	})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() {
+		everything := client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}
+		g.Expect(engine.ContainerRemove(context.WithoutCancel(t.Context()), created.ID, everything)).Error().NotTo(HaveOccurred())
+	})
+	g.Expect(engine.ContainerStart(t.Context(), created.ID, client.ContainerStartOptions{})).Error().NotTo(HaveOccurred())
+
+	records := func() []harness.Record { return k.Read(topic) }
+	g.Eventually(cut.CheckTraffic).Should(Succeed(), "faults cover clients in containers")
+	g.Expect(records()).To(BeEmpty())
+	g.Expect(cut.Heal(k.Context())).To(Succeed())
+	g.Eventually(records).Should(HaveLen(3))
+}

@@ -1,0 +1,57 @@
+package agent
+
+import (
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func serve(t *testing.T, dir string) *Client {
+	service, err := NewService(dir)
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	near, far := net.Pipe()
+	served := make(chan error)
+	go func() { served <- Serve(service, far) }()
+	client := NewClient(near)
+	t.Cleanup(func() {
+		client.Close()
+		NewWithT(t).Expect(<-served).To(Succeed())
+	})
+	return client
+}
+
+func TestFiles(t *testing.T) {
+	g, files := NewWithT(t), serve(t, t.TempDir())
+	g.Expect(files.Write(File{"node-1/b/log", []byte("whole")}, File{Path: "node-1/a"})).To(Succeed())
+	g.Expect(files.Truncate("node-1/b/log", 3)).To(Succeed())
+	g.Expect(files.Rename("node-1/b", "node-1/c")).To(Succeed())
+	g.Expect(files.List("node-1")).To(Equal([]Entry{{"node-1/a", 0}, {"node-1/c/log", 3}}))
+	g.Expect(files.Read("node-1/c/log")).To(BeEquivalentTo("who"))
+	g.Expect(files.Remove("node-1")).To(Succeed())
+	g.Expect(files.List("node-1")).To(BeEmpty())
+}
+
+func TestFilesStayInTheClustersFolder(t *testing.T) {
+	g, parent := NewWithT(t), t.TempDir()
+	g.Expect(os.Mkdir(filepath.Join(parent, "cluster"), 0o755)).To(Succeed())
+	g.Expect(serve(t, filepath.Join(parent, "cluster")).Write(File{Path: "../beside"})).NotTo(Succeed())
+	g.Expect(os.ReadDir(parent)).To(HaveLen(1))
+}
+
+func TestSourceHoldsEveryFileOfTheSidecar(t *testing.T) {
+	notInTheSidecar := []string{"source.go", "owner.go", "inspect_other.go"}
+	files, _ := filepath.Glob("*.go")
+	files = slices.DeleteFunc(files, func(name string) bool {
+		return slices.Contains(notInTheSidecar, name) || strings.HasSuffix(name, "_test.go")
+	})
+	NewWithT(t).Expect(fs.Glob(Source, "*.go")).To(Equal(files))
+}

@@ -1,0 +1,33 @@
+package docker
+
+import (
+	"debug/elf"
+	"path/filepath"
+	goruntime "runtime"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestWithHubPrefix(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(withHubPrefix("apache/kafka:4.4.0", "")).To(Equal("apache/kafka:4.4.0"))
+	g.Expect(withHubPrefix("apache/kafka:4.4.0", "mirror.example/hub/")).To(Equal("mirror.example/hub/apache/kafka:4.4.0"))
+	for _, image := range []string{"registry.example/kafka", "localhost/kafka", "host:5000/kafka", sidecarRepository} {
+		g.Expect(withHubPrefix(image, "mirror.example")).To(Equal(image))
+	}
+}
+
+// An installed command has no module around it, and must build the sidecar from what it embeds.
+func TestTheSidecarBuildsOutsideAnyModule(t *testing.T) {
+	g, nowhere := NewWithT(t), t.TempDir()
+	g.Expect(holdsSidecarSources(t.Context(), startDir)).To(BeTrue())
+	g.Expect(holdsSidecarSources(t.Context(), nowhere)).To(BeFalse())
+
+	output := filepath.Join(t.TempDir(), sidecarProgram)
+	g.Expect(buildSidecar(t.Context(), goruntime.GOARCH, nowhere, output, t.TempDir())).To(Succeed())
+	program, err := elf.Open(output)
+	g.Expect(err).NotTo(HaveOccurred())
+	defer program.Close()
+	g.Expect(program.ImportedLibraries()).To(BeEmpty(), "its image has no libraries")
+}
