@@ -52,8 +52,10 @@ func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, e
 	for _, jar := range jars {
 		kafka.ClassPath = append(kafka.ClassPath, path.Join(libsDir, jar))
 	}
-	kafka.Version, err = runtime.CheckRelease(jars, version, libsDir+" in image "+image, ImageVariable)
-	return kafka, err
+	if kafka.Version, err = runtime.CheckRelease(jars, version, libsDir+" in image "+image, ImageVariable); err != nil {
+		return runtime.Kafka{}, err
+	}
+	return kafka, nil
 }
 
 // withHubPrefix names the image that testcontainers-go will really run, for users of a Docker Hub mirror.

@@ -83,8 +83,10 @@ func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, e
 		}
 	}
 	kafka.Key = cache.Key(identity...)
-	kafka.Version, err = runtime.CheckRelease(jars, version, libs, HomeVariable)
-	return kafka, err
+	if kafka.Version, err = runtime.CheckRelease(jars, version, libs, HomeVariable); err != nil {
+		return runtime.Kafka{}, err
+	}
+	return kafka, nil
 }
 
 func (r *Runtime) findLibs(ctx context.Context, release string) (string, error) {
