@@ -1,6 +1,6 @@
 # Variables that the targets take, besides those in docs/clusters.md:
 #   RACE=1      use the race detector
-#   PACKAGES    what make test runs
+#   PACKAGES    what make test and make test-all run
 #   ARGS        more flags for go test, such as -v or -run
 #   VERSIONS    the lines of Kafka for make test-matrix and make images
 PACKAGES ?= ./...
@@ -24,16 +24,23 @@ go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
 tags = defects
 
-.PHONY: help test test-matrix test-defects test-downstream bench lint images
+.PHONY: help test test-all test-parallel test-matrix test-defects test-downstream bench lint images
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run the unit tests and the suites, on Docker if an engine answers and otherwise on Java
 	go build $(race) ./...
+	$(go_test) -short $(PACKAGES)
+
+test-all: ## Also run what is slow: Kafka's long timers, an upgrade, a cold cache
+	go build $(race) ./...
 	$(go_test) $(PACKAGES)
 
-test-matrix: ## Run the suites on each line of Kafka from 4.0 to 4.4
+test-parallel: ## Run one suite in two processes, as ginkgo -p does
+	go run github.com/onsi/ginkgo/v2/ginkgo --procs 2 $(race) ./suites/kraft
+
+test-matrix: ## Run all the suites on each line of Kafka from 4.0 to 4.4
 	@failed=; for version in $(VERSIONS); do \
 		echo "Kafka $$version"; \
 		KRAFTCHAOS_KAFKA=$$version $(go_test) ./suites/... || failed="$$failed $$version"; \

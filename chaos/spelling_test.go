@@ -86,7 +86,7 @@ func TestAMisspeltFaultIsExplained(t *testing.T) {
 		`kill "node:1`:                            "close its quotes",
 		"lose-quorum node:1":                      "takes no target",
 		"lose-quorum by=stop":                     "valid: kill, cut",
-		"isolate node:1 trafic=client":            `did you mean "traffic"?`,
+		"isolate node:1 traffc=client":            `did you mean "traffic"?`,
 		"isolate node:1 traffic=clients":          `did you mean "client"?`,
 		"latency node:1":                          "needs an option such as delay=200ms",
 		"latency node:1 delay=-1s":                "out of range",

@@ -34,7 +34,7 @@ func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
 	}
 	for _, partition := range partitions {
 		if len(partition.Replicas) != len(partitions[0].Replicas) {
-			return nil, fmt.Errorf("Kafka creates no topic whose partitions differ in their number of replicas; reassign %s first", partition.Name()) //nolint:staticcheck // A proper noun.
+			return nil, fmt.Errorf("Kafka creates no topic whose partitions differ in their number of replicas; reassign %s first", partition.Name())
 		}
 		topic.Placement = append(topic.Placement, partition.Replicas)
 	}

@@ -45,7 +45,8 @@ jobs:
           distribution: temurin
           java-version: "17"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat
-      - run: make test RACE=1
+      - run: make test-all RACE=1
+      - run: make test-parallel
       - run: make test-downstream
       - uses: actions/upload-artifact@v4
         if: failure()

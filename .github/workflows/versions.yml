@@ -31,7 +31,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat
-      - run: make test PACKAGES=./suites/...
+      - run: make test-all PACKAGES=./suites/...
       - run: make test-defects
       - uses: actions/upload-artifact@v4
         if: failure()

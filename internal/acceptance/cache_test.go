@@ -17,6 +17,9 @@ import (
 )
 
 func TestClustersShareAColdCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this fetches and warms Kafka from nothing; make test-all runs it")
+	}
 	// A JVM must take these names as they are.
 	g, cache := expectations(t), filepath.Join(t.TempDir(), "the cache, für 'all'")
 	variables := map[string]string{"KRAFTCHAOS_CACHE": cache}

@@ -19,7 +19,7 @@ func TestAnErrorAlignsItsLinesAndKeepsItsCause(t *testing.T) {
 
 func TestNearest(t *testing.T) {
 	valid := []string{"kill", "stop", "rolling-restart", "restart", "active-controller"}
-	for word, want := range map[string]string{"kil": "kill", "KILL": "kill", "stpo": "stop", "rolling": "rolling-restart", "active": "active-controller"} {
+	for word, want := range map[string]string{"kil": "kill", "KILL": "kill", "sotp": "stop", "rolling": "rolling-restart", "active": "active-controller"} {
 		NewWithT(t).Expect(Nearest(word, valid)).To(Equal(want), word)
 	}
 }

@@ -39,7 +39,8 @@ func (*switchToxic) Pipe(stub *toxics.ToxicStub) {
 	defer p.done()
 	p.forward(stub)
 	stub.Close()
-	for range stub.Input { //nolint:revive // The stages before this one block unless they are drained.
+	// The stages before this one block unless they are drained.
+	for range stub.Input {
 	}
 	<-p.outletClosed
 }

@@ -38,7 +38,7 @@ var _ = Describe("Under load", func() {
 	})
 
 	// The run's own version is where the upgrade ends; 4.0, which has no older line, is where it starts.
-	It("a rolling upgrade loses nothing, and the metadata version can be raised after it", func() {
+	It("a rolling upgrade loses nothing, and the metadata version can be raised after it", specs.Slow, func() {
 		target := cmp.Or(os.Getenv("KRAFTCHAOS_KAFKA"), "4.4")
 		if strings.HasPrefix(target, "4.0") {
 			target = "4.4"

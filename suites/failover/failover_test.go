@@ -13,15 +13,13 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("A partition's leader fails under load", func() {
+var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFailure, func() {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic
 	)
-	BeforeEach(func() {
-		k = specs.Start(harness.Config{Brokers: 3})
-		topic = k.CreateTopic(harness.Topic{Partitions: 1, Replicas: 3, MinISR: 2})
-	})
+	specs.Shared(&k, harness.Config{Brokers: 3})
+	BeforeEach(func() { topic = k.CreateTopic(harness.Topic{Partitions: 1, Replicas: 3, MinISR: 2}) })
 
 	DescribeTable("the client reaches the new leader, and nothing acknowledged is lost",
 		func(ctx SpecContext, fault func(chaos.Target) chaos.Fault) {

@@ -21,7 +21,7 @@ import (
 )
 
 // The specs are numbered as the rows of docs/quorum-loss.md.
-var _ = Describe("After the quorum is lost", Ordered, ContinueOnFailure, func() {
+var _ = Describe("After the quorum is lost", specs.Slow, Ordered, ContinueOnFailure, func() {
 	// Q8 takes a minute, which passes on a cluster of its own while the other specs run.
 	var (
 		idle    *kafkatest.Cluster
@@ -227,7 +227,9 @@ func lossAmongCombinedNodes() {
 		leader := specs.Broker(k, 1)
 
 		noReplication := k.Inject(chaos.Isolate(chaos.Brokers()).Traffic(chaos.Replication))
-		Expect(leader.Produce(k.Context(), topic, "alone")).To(MatchError(kerr.NotEnoughReplicasAfterAppend))
+		Expect(specs.Broker(k, 1, impatient).Produce(k.Context(), topic, "unreplicated")).To(MatchError(kerr.RequestTimedOut))
+		Eventually(k.State).Should(HaveInSync(topic, 0, 1))
+		Expect(leader.Produce(k.Context(), topic, "alone")).To(MatchError(kerr.NotEnoughReplicas))
 		changesMetadata(k, "without-replication")
 		noReplication.Heal()
 		k.AwaitHealthy()
@@ -289,7 +291,7 @@ func lossOfASoleController() {
 	})
 }
 
-var _ = It("After the quorum is lost Q13: the surviving leader calls itself leader for 1.5 fetch timeouts", func() {
+var _ = It("After the quorum is lost Q13: the surviving leader calls itself leader for 1.5 fetch timeouts", specs.Slow, func() {
 	const fetchTimeout = 4 * time.Second
 	k := specs.Start(harness.Config{Brokers: 3, Settings: map[string]string{"controller.quorum.fetch.timeout.ms": fmt.Sprint(fetchTimeout.Milliseconds())}})
 	survivor, began := k.State().Quorum.Leader, time.Now()

@@ -43,10 +43,10 @@ var _ = Describe("Tolerance", func() {
 		},
 		Entry("1 voter survives no loss", 1, 0),
 		Entry("3 survive one and not two", 3, 1),
-		Entry("5 survive two and not three", 5, 2),
+		Entry("5 survive two and not three", specs.Slow, 5, 2),
 	)
 
-	It("a clean stop hands over at once, and a crash only after the fetch timeout", func() {
+	It("a clean stop hands over at once, and a crash only after the fetch timeout", specs.Slow, func() {
 		// With so long a timeout the two cases cannot be mistaken, however slow the machine.
 		const fetchTimeout = 12 * time.Second
 		k := specs.Start(harness.Config{Brokers: 1, Controllers: 3, Settings: map[string]string{

@@ -20,6 +20,9 @@ func TestWithHubPrefix(t *testing.T) {
 
 // An installed command has no module around it, and must build the sidecar from what it embeds.
 func TestTheSidecarBuildsOutsideAnyModule(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this compiles the sidecar and its dependencies; make test-all runs it")
+	}
 	g, nowhere := NewWithT(t), t.TempDir()
 	g.Expect(holdsSidecarSources(t.Context(), startDir)).To(BeTrue())
 	g.Expect(holdsSidecarSources(t.Context(), nowhere)).To(BeFalse())

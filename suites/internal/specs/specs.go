@@ -32,6 +32,9 @@ const (
 	StoppedCleanly = "shut down completed"
 )
 
+// Slow marks a spec that sits out long timers, or needs a second Kafka. go test -short leaves it out.
+var Slow = ginkgo.Label("slow")
+
 // Run runs a package's specs.
 func Run(t *testing.T, name string) {
 	gomega.RegisterFailHandler(ginkgo.Fail)
@@ -40,7 +43,11 @@ func Run(t *testing.T, name string) {
 	gomega.SetDefaultConsistentlyDuration(Stall)
 	gomega.SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
 	gomega.EnforceDefaultTimeoutsWhenUsingContexts()
-	ginkgo.RunSpecs(t, name)
+	suite, reporter := ginkgo.GinkgoConfiguration()
+	if testing.Short() && suite.LabelFilter == "" {
+		suite.LabelFilter = "!slow"
+	}
+	ginkgo.RunSpecs(t, name, suite, reporter)
 }
 
 // Start starts a cluster for the running spec, or in BeforeAll for its container.
