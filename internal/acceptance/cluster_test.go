@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"testing"
@@ -62,6 +63,9 @@ func TestStartReturnsAUsableCluster(t *testing.T) {
 			t.Run("no first request has to wait", func(t *testing.T) { firstRequestsSucceed(t, k) })
 			t.Run("every broker knows a new topic's leaders", func(t *testing.T) { brokersKnowNewTopics(t, k) })
 			t.Run("no connection bypasses its link", func(t *testing.T) { connectionsUseTheirLinks(t, k) })
+			if config.DynamicQuorum {
+				t.Run("brokers start after the voters are committed", func(t *testing.T) { brokersFollowTheFounders(t, k) })
+			}
 		})
 	}
 }
@@ -142,6 +146,21 @@ func connectionsUseTheirLinks(t *testing.T, k *kafkatest.Cluster) {
 		}
 	}
 	g.Expect(used).To(And(HaveKey(kraft.ControllerTraffic), HaveKey(kraft.ReplicationTraffic)))
+}
+
+// brokersFollowTheFounders compares the stamps of log lines, which sort as text.
+func brokersFollowTheFounders(t *testing.T, k *kafkatest.Cluster) {
+	g := expectations(t)
+	var commits, starts []string
+	for _, node := range k.State().Nodes {
+		if node.Controller {
+			commits = append(commits, regexp.MustCompile(`(?m)^\[2.*High watermark set to`).FindAllString(k.Log(node.ID), -1)...)
+		} else {
+			starts = append(starts, regexp.MustCompile(`(?m)^\[2.*`).FindString(k.Log(node.ID)))
+		}
+	}
+	g.Expect(commits).NotTo(BeEmpty())
+	g.Expect(min(slices.Min(commits), slices.Min(starts))).To(ContainSubstring("High watermark set to"))
 }
 
 func TestConfigReachesTheNodes(t *testing.T) {

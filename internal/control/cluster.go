@@ -135,7 +135,11 @@ func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) (err error) {
 	}
 	var launches errgroup.Group
 	for _, n := range c.nodes {
-		launches.Go(func() error { return c.settle(ctx, n) })
+		if c.followsFounders(n.id) {
+			c.watchers.Go(func() { c.startOnceFounded(n) })
+		} else {
+			launches.Go(func() error { return c.settle(ctx, n) })
+		}
 	}
 	return launches.Wait()
 }
