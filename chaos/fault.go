@@ -14,12 +14,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/spelling"
 )
 
 // Fault describes one way to break a cluster. Its methods return changed copies.
@@ -51,24 +50,17 @@ func (f Fault) String() string {
 	}
 	words := []string{f.kind}
 	if f.subject != "" {
-		words = append(words, quote(f.subject))
+		words = append(words, spelling.Quote(f.subject))
 	}
 	for _, option := range options {
 		if value, set := f.options[option.name]; set {
-			words = append(words, quote(option.name+"="+value))
+			words = append(words, spelling.Quote(option.name+"="+value))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.settings)) {
-		words = append(words, quote(optSet+"="+key+"="+f.settings[key]))
+		words = append(words, spelling.Quote(optSet+"="+key+"="+f.settings[key]))
 	}
 	return strings.Join(words, " ")
-}
-
-func quote(word string) string {
-	if quoted := strconv.Quote(word); strings.ContainsFunc(word, unicode.IsSpace) || len(quoted) != len(word)+2 {
-		return quoted
-	}
-	return word
 }
 
 // MarshalText implements encoding.TextMarshaler with the fault's spelling.
@@ -97,8 +89,8 @@ func invalid(spelling string, err error) error {
 	return fmt.Errorf("%w: fault %q: %w", harness.ErrInvalid, spelling, err)
 }
 
-func parse(spelling string) (Fault, error) {
-	words, err := split(spelling)
+func parse(text string) (Fault, error) {
+	words, err := spelling.Split(text)
 	if err != nil || len(words) == 0 {
 		return Fault{}, err
 	}
@@ -127,22 +119,6 @@ func parse(spelling string) (Fault, error) {
 		}
 	}
 	return fault, nil
-}
-
-func split(spelling string) (words []string, err error) {
-	for rest := strings.TrimSpace(spelling); rest != ""; rest = strings.TrimSpace(rest) {
-		word := strings.Fields(rest)[0]
-		length := len(word)
-		if rest[0] == '"' {
-			if word, err = strconv.QuotedPrefix(rest); err != nil {
-				return nil, errors.New("a quoted word does not end; close its quotes")
-			}
-			length = len(word)
-			word, _ = strconv.Unquote(word)
-		}
-		words, rest = append(words, word), rest[length:]
-	}
-	return words, nil
 }
 
 // Validate reports everything that is wrong with the fault on any cluster. Its errors wrap harness.ErrInvalid.
@@ -183,7 +159,7 @@ func (f Fault) normal() (Fault, error) {
 
 func (k kind) normalOption(name, value string) (string, error) {
 	if !k.takes(name) {
-		return "", fmt.Errorf("%s: %w", k.name, advice.Unknown("option", name, slices.Concat(k.needs, k.allows)))
+		return "", fmt.Errorf("%s: %w", k.name, advice.Unknown("option", name, slices.Concat(k.needs, k.allows, triggerOptionsLike(name))))
 	}
 	normal, err := optionNamed(name).normal(value)
 	if err != nil {

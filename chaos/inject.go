@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/links"
 )
-
-// ErrNoTraffic is wrapped by the error of Heal when no byte ran into a network
-// fault, which therefore showed nothing. The fault is healed all the same.
-var ErrNoTraffic = errors.New("no traffic met the fault")
 
 // injection is one fault on one cluster, from its plan to its heal.
 type injection struct {
@@ -31,15 +25,8 @@ type injection struct {
 	repairs []action
 	rule    links.RuleID
 	holds   []control.HoldID
-}
-
-// Active is a fault that was injected. It is safe for concurrent use.
-type Active struct {
-	in  *injection
-	end func(metNoTraffic bool)
-
-	mu     sync.Mutex
-	healed bool
+	// hits counts what a protocol fault has struck. It is nil for any other.
+	hits func() int
 }
 
 // Inject fires a fault, and returns once its effect is observed. A fault that is misspelt,
@@ -52,6 +39,10 @@ func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active
 	if err != nil {
 		return nil, err
 	}
+	if in.fault.options[optWhen] != "" {
+		in.nodes = nil
+		return &Active{in: in, trigger: in.arm()}, nil
+	}
 	recorder := cluster.Recorder()
 	active := &Active{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
 	recorder.Note(in.String())
@@ -63,7 +54,7 @@ func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active
 		}
 		return nil, errors.Join(fmt.Errorf("inject %s: %w", in, err), undoErr)
 	}
-	if in.rule == 0 && len(in.holds) == 0 {
+	if in.rule == 0 && len(in.holds) == 0 && in.hits == nil {
 		active.healed = true
 		active.end(false)
 		recorder.Note("done: " + in.String())
@@ -117,66 +108,12 @@ func (in *injection) undo(ctx context.Context) (metNoTraffic bool, err error) {
 	if len(in.holds) > 0 {
 		errs = append(errs, in.control.Release(ctx, in.holds...))
 	}
-	return metNoTraffic, errors.Join(errs...)
+	return metNoTraffic || in.hits != nil && in.hits() == 0, errors.Join(errs...)
 }
 
 // unmet exempts a refusal: the kernel turns those connections away, and nobody can count them.
 func (in *injection) unmet(status links.Status) bool {
 	return status.Met == 0 && in.fault.kind != "refuse"
-}
-
-// Fault returns what was injected.
-func (a *Active) Fault() Fault { return a.in.fault }
-
-// Nodes returns the nodes that the fault struck or added, in order of id.
-func (a *Active) Nodes() []int { return slices.Clone(a.in.nodes) }
-
-func (a *Active) String() string { return a.in.String() }
-
-// Heal undoes this fault and no other, and may be repeated. It returns once the links
-// pass bytes again and the processes run, as a node cannot get further while another
-// fault keeps the quorum away. Cluster.AwaitHealthy waits for the rest.
-func (a *Active) Heal(ctx context.Context) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.healed {
-		return nil
-	}
-	if err := context.Cause(a.in.cluster.Context()); err != nil {
-		return fmt.Errorf("heal %s: %w", a, err)
-	}
-	a.healed = true
-	// Half a heal could not be finished later, so the caller's deadline does not cut it short.
-	metNoTraffic, err := a.in.undo(context.WithoutCancel(ctx))
-	a.end(metNoTraffic)
-	if err != nil {
-		return fmt.Errorf("heal %s: %w", a, err)
-	}
-	a.in.cluster.Recorder().Note("healed: " + a.String())
-	if metNoTraffic {
-		return a.noTraffic()
-	}
-	return nil
-}
-
-// CheckTraffic returns an error that wraps ErrNoTraffic if this is a network
-// fault that is still in force, and that no byte has run into so far.
-func (a *Active) CheckTraffic() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.healed || a.in.rule == 0 {
-		return nil
-	}
-	status, err := a.in.control.RuleStatus(a.in.rule)
-	if err == nil && a.in.unmet(status) {
-		return a.noTraffic()
-	}
-	return err
-}
-
-func (a *Active) noTraffic() error {
-	return advice.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
-		Try("aim it at links that are in use, and send something while it is in force")
 }
 
 // one is for faults that can strike only a single node.

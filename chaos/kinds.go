@@ -37,6 +37,8 @@ type action func(context.Context) error
 var (
 	restartOptions = []string{optBy, optDeadline, optDisk, optKafka, optSet}
 	linkOptions    = []string{optPeer, optDirection, optTraffic}
+	matchOptions   = []string{optClient, optTopic, optPartition, optSkip, optTimes, optChance}
+	frameOptions   = append([]string{optStage}, matchOptions...)
 )
 
 // kinds is a function because the plans refer back to it.
@@ -60,6 +62,16 @@ func kinds() []kind {
 		{"bandwidth", aTarget, []string{optRate}, linkOptions, planLinks},
 		{"slice", aTarget, []string{optBytes}, linkOptions, planLinks},
 		{"flap", aTarget, []string{optPeriod}, linkOptions, planLinks},
+
+		{"error", optionalTarget, []string{optAPI, optCode}, frameOptions, planProtocol},
+		{"delay", optionalTarget, []string{optDelay}, append([]string{optAPI}, frameOptions...), planProtocol},
+		{"drop", optionalTarget, nil, append([]string{optAPI}, frameOptions...), planProtocol},
+		{"hold", optionalTarget, nil, append([]string{optAPI}, frameOptions...), planProtocol},
+		{"throttle", optionalTarget, []string{optDelay}, append([]string{optAPI}, matchOptions...), planProtocol},
+		{"stale-metadata", optionalTarget, nil, matchOptions, planProtocol},
+		{"withhold-metadata", optionalTarget, nil, matchOptions, planProtocol},
+		{"cut-client", optionalTarget, []string{optClient}, nil, planProtocol},
+		{"move-addresses", noSubject, nil, nil, planMoveAddresses},
 
 		{"lose-quorum", noSubject, nil, []string{optBy}, planLoseQuorum},
 		{"add-voter", optionalTarget, nil, nil, planAddVoter},
@@ -90,7 +102,7 @@ func kindNamed(name string) (kind, error) {
 }
 
 func (k kind) takes(option string) bool {
-	return slices.Contains(k.needs, option) || slices.Contains(k.allows, option)
+	return slices.Contains(k.needs, option) || slices.Contains(k.allows, option) || slices.Contains(triggerOptions, option)
 }
 
 func (k kind) normalSubject(text string) (string, error) {
@@ -147,7 +159,7 @@ func (f Fault) checkCombinations() error {
 	case f.kind == "tear-log" && f.partitionName() == "":
 		return errors.New("tear-log needs a partition; target its leader or follower, or add partition=orders/0")
 	}
-	return nil
+	return errors.Join(f.checkProtocol(), f.checkTrigger())
 }
 
 // partitionName is the partition that a disk fault strikes, if it names one.

@@ -12,6 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/spelling"
 )
 
 // Class is a kind of traffic.
@@ -70,6 +71,15 @@ const (
 	optDirection = "direction"
 	optTraffic   = "traffic"
 	optSet       = "set"
+	optAPI       = spelling.API
+	optCode      = spelling.Code
+	optClient    = spelling.Client
+	optTopic     = spelling.Topic
+	optStage     = "stage"
+	optSkip      = "skip"
+	optTimes     = "times"
+	optChance    = "chance"
+	optWhen      = "when"
 
 	diskWiped = "wiped"
 )
@@ -82,6 +92,10 @@ type option struct {
 
 // options are in the order in which they are spelt. Settings follow them.
 var options = []option{
+	{optAPI, "Produce", normalAPI},
+	{optCode, "NOT_LEADER_OR_FOLLOWER", normalCode},
+	{optClient, "billing", normalName},
+	{optTopic, "orders", normalName},
 	{optDelay, "200ms", durationFrom(time.Microsecond)},
 	{optJitter, "50ms", durationFrom(0)},
 	{optRate, "64KB/s", normalRate},
@@ -100,6 +114,18 @@ var options = []option{
 	{optDisk, diskWiped, oneOf("disk", diskWiped)},
 	{optDirection, "in", oneOf("direction", string(In), string(Out), string(Both))},
 	{optTraffic, "controller,replication", normalClasses},
+	{optStage, "reply", oneOf("stage", string(Request), string(Reply))},
+	{optSkip, "10", normalCount},
+	{optTimes, "1", normalCount},
+	{optChance, "0.1", normalChance},
+	{optWhen, "reply", oneOf("stage", string(Request), string(Reply))},
+	{when(optAPI), "Produce", normalAPI},
+	{when(optClient), "billing", normalName},
+	{when(spelling.Broker), "2", normalCount},
+	{when(optTopic), "orders", normalName},
+	{when(optPartition), "orders/0", normalName},
+	{when(optCode), "NOT_LEADER_OR_FOLLOWER", normalCode},
+	{when(optSkip), "10", normalCount},
 }
 
 func optionNamed(name string) option {
@@ -148,7 +174,7 @@ func (f Fault) To(leader Target) Fault { return f.with(optTo, leader.String()) }
 // Rack puts an added broker in a rack.
 func (f Fault) Rack(rack string) Fault { return f.with(optRack, rack) }
 
-// Partition names the partition that a disk fault strikes. By default it is the one in the target.
+// Partition limits a protocol fault to a partition, or names the one that a disk fault strikes, which by default is the one in its target.
 func (f Fault) Partition(topic harness.Topic, partition int) Fault {
 	return f.with(optPartition, partitionOf(topic, partition))
 }

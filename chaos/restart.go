@@ -24,7 +24,7 @@ func RollingRestart() Fault { return Fault{kind: "rolling-restart"} }
 // feature levels as they are; Cluster.UpgradeFeature raises them.
 func RollingUpgrade(kafka string) Fault { return Fault{kind: "rolling-upgrade"}.Kafka(kafka) }
 
-// On gives a target to a fault that may go without one: a rolling restart or upgrade, or AddVoter.
+// On gives a target to a fault that may go without one: a protocol fault, a rolling restart or upgrade, or AddVoter.
 func (f Fault) On(target Target) Fault {
 	f.subject = target.String()
 	return f

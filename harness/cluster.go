@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 )
 
@@ -29,6 +30,7 @@ type Cluster struct {
 	config   Config
 	recorder *history.Recorder
 	watching sync.WaitGroup
+	watchers sync.Map // keyed by *func(State)
 }
 
 // Start returns a cluster that is ready for use: the quorum has a leader, every broker is
@@ -49,6 +51,8 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		Timeout:     config.Timeout,
 		Progress:    config.Progress,
 		Note:        recorder.Note,
+		Now:         recorder.Now,
+		Port:        config.Port,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start cluster: %w", err)
@@ -81,6 +85,7 @@ func (c *Cluster) Config() Config { return c.config }
 func (c *Cluster) ID() string { return c.nodes.ID().String() }
 
 // Bootstrap returns the brokers' addresses, for any client on this machine. They never change.
+// As behind a load balancer, the brokers advertise other ones.
 func (c *Cluster) Bootstrap() []string { return c.nodes.Bootstrap() }
 
 // Network is the way in for clients in containers. Faults treat them as any other client.
@@ -106,6 +111,9 @@ func (c *Cluster) Context() context.Context { return c.nodes.Alive() }
 
 // Recorder is the cluster's clock and timeline.
 func (c *Cluster) Recorder() *history.Recorder { return c.recorder }
+
+// Trace returns the clients' traffic that had not ended before a time on the Recorder's clock.
+func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Tap().Trace(since) }
 
 // Log returns what a node has logged, over all its restarts. Beyond 16 MB the oldest lines are dropped.
 func (c *Cluster) Log(node int) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -70,6 +71,8 @@ type Config struct {
 	// LogDirs is the number of data directories on each broker. The default is 1.
 	LogDirs int
 
+	// Port is the bootstrap port of broker 1, which those of the others follow. By default any free ones are taken.
+	Port int
 	// Runtime is by default KRAFTCHAOS_RUNTIME, or else Docker if an engine answers, or else Local.
 	Runtime Runtime
 	// Timeout bounds each wait. The default is 90 seconds, and twice that with KafkaTimers.
@@ -168,6 +171,9 @@ func (c Config) checkShape(wrong *problems) {
 	}
 	if !slices.Contains([]int{0, 1, 3, 5}, c.Controllers) {
 		wrong.add("Controllers", fmt.Errorf("%d is not a quorum's size; use 1, 3 or 5, or 0 for combined nodes", c.Controllers))
+	}
+	if highest := math.MaxUint16 - max(c.Brokers, 1) + 1; c.Port < 0 || c.Port > highest {
+		wrong.add("Port", fmt.Errorf("%d is out of range; use 1 to %d, or 0 for any free ones", c.Port, highest))
 	}
 	if c.LogDirs < 0 || c.LogDirs > maxLogDirs {
 		wrong.add("LogDirs", fmt.Errorf("%d is out of range; use 1 to %d", c.LogDirs, maxLogDirs))

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/kraftchaos/kraftchaos/internal/await"
 )
 
@@ -13,7 +16,20 @@ type Record struct {
 	Partition  int
 	Offset     int64
 	Key, Value []byte
+	// Headers has the last value of each name.
+	Headers     map[string][]byte
+	Transaction Transaction
 }
+
+// Transaction is the state of the transaction that wrote a record. It is empty if none did.
+type Transaction string
+
+// The states.
+const (
+	Open      Transaction = "open"
+	Committed Transaction = "committed"
+	Aborted   Transaction = "aborted"
+)
 
 // Contents is all that a topic holds.
 type Contents struct {
@@ -62,6 +78,7 @@ func (c *Cluster) readPartition(ctx context.Context, state State, partition Part
 		return err
 	}
 	into.Trimmed = into.Trimmed || offset > 0
+	open := map[int64][]int{}
 	for offset < end {
 		records, next, err := c.nodes.Prober().Fetch(ctx, partition.leadership(), offset)
 		if err != nil {
@@ -71,9 +88,36 @@ func (c *Cluster) readPartition(ctx context.Context, state State, partition Part
 			return fmt.Errorf("%s; its records from offset %d to %d are not replicated yet", partition, offset, end-1)
 		}
 		for _, record := range records {
-			into.Records = append(into.Records, Record{partition.Number, record.Offset, record.Key, record.Value})
+			into.add(record, open)
 		}
 		offset = next
 	}
 	return nil
+}
+
+// add appends a record, or settles a transaction if it is a marker. open has, by producer, the indexes of its unsettled records.
+func (c *Contents) add(record *kgo.Record, open map[int64][]int) {
+	if record.Attrs.IsControl() {
+		var marker kmsg.ControlRecordKey
+		outcome := Aborted
+		if marker.ReadFrom(record.Key) == nil && marker.Type == kmsg.ControlRecordKeyTypeCommit {
+			outcome = Committed
+		}
+		for _, i := range open[record.ProducerID] {
+			c.Records[i].Transaction = outcome
+		}
+		delete(open, record.ProducerID)
+		return
+	}
+	read := Record{Partition: int(record.Partition), Offset: record.Offset, Key: record.Key, Value: record.Value}
+	for _, header := range record.Headers {
+		if read.Headers == nil {
+			read.Headers = map[string][]byte{}
+		}
+		read.Headers[header.Key] = header.Value
+	}
+	if record.Attrs.IsTransactional() {
+		read.Transaction, open[record.ProducerID] = Open, append(open[record.ProducerID], len(c.Records))
+	}
+	c.Records = append(c.Records, read)
 }

@@ -1,14 +1,16 @@
 // Package check judges a history. It is pure: history in, verdicts out.
 //
-// A verdict has three values, because a run can fail to show anything. No check
-// holds on a history in which nothing was acknowledged, no send came near a
-// fault, or the final read did not finish.
+// A verdict has three values, because a run can fail to show anything. No check of
+// records holds on a history in which nothing was acknowledged, or no send came near a
+// fault. One that needs the final read is inconclusive if that did not finish.
+//
+// A check of your own is a [Check] with your own Judge.
 package check
 
 import (
 	"fmt"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 )
@@ -34,49 +36,82 @@ func (s Status) String() string {
 	}
 }
 
+// MarshalText implements encoding.TextMarshaler.
+func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Status) UnmarshalText(text []byte) error {
+	for *s = Held; *s <= Broken; *s++ {
+		if s.String() == string(text) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not a status", text)
+}
+
 // Check is one promise, and the way to judge it.
 type Check struct {
-	// Name is short and has dashes, as in "no-loss".
+	// Name is short and has dashes, as in "no-loss". That of a built-in check is its whole spelling, which Parse reads back.
 	Name    string
 	Promise string
 	Judge   func(history.History) Finding
+	// NeedsNoLoad marks a check that decides for itself whether the run showed enough.
+	NeedsNoLoad bool
+
+	// invalid is what was wrong with the arguments that the check was made from.
+	invalid error
+}
+
+// Validate reports why the check could judge no history.
+func (c Check) Validate() error {
+	if c.Judge == nil {
+		return fmt.Errorf("check %q has no Judge; give it one", c.Name)
+	}
+	if c.invalid != nil {
+		return fmt.Errorf("check %q: %w", c.Name, c.invalid)
+	}
+	return nil
 }
 
 // Finding is what a judge found.
 type Finding struct {
-	Status Status
+	Status Status `json:"status"`
 	// Summary gives the size of the breach, or the reason for doubt, in one line.
-	Summary string
-	Details []Detail
-	// Marks point to moments on the timeline.
-	Marks []history.Event
+	Summary string   `json:"summary,omitzero"`
+	Details []Detail `json:"details,omitzero"`
+	// Marks point to moments on the timeline. The first is where the trouble began.
+	Marks []history.Event `json:"marks,omitzero"`
+	// Hint names a likely cause.
+	Hint string `json:"hint,omitzero"`
 }
 
 // Detail is one labelled line of a finding.
 type Detail struct {
-	Label, Text string
+	Label string `json:"label"`
+	Text  string `json:"text"`
 }
 
 // Verdict is a check's finding on one history.
 type Verdict struct {
-	Name, Promise string
+	Name    string `json:"name"`
+	Promise string `json:"promise"`
 	Finding
 }
 
 // Run judges a history by each check.
 func Run(h history.History, checks ...Check) []Verdict {
-	doubt := weakness(h)
+	doubt := sync.OnceValue(func() string { return weakness(h) })
 	verdicts := make([]Verdict, len(checks))
 	for i, c := range checks {
-		finding := inconclusive("the check has no judge, or its judge gave no status")
-		if c.Judge != nil {
-			if found := c.Judge(h); found.Status != 0 {
-				finding = found
-			}
+		var finding Finding
+		if err := c.Validate(); err != nil {
+			finding = inconclusive(err.Error())
+		} else if finding = c.Judge(h); finding.Status < Held || finding.Status > Broken {
+			finding = inconclusive("its judge gave no status")
 		}
 		// A breach stands however weak the run was.
-		if finding.Status == Held && doubt != "" {
-			finding = inconclusive(doubt)
+		if finding.Status == Held && !c.NeedsNoLoad && doubt() != "" {
+			finding = inconclusive(doubt())
 		}
 		verdicts[i] = Verdict{Name: c.Name, Promise: c.Promise, Finding: finding}
 	}
@@ -89,34 +124,4 @@ func Worst(verdicts []Verdict) Status {
 		return Inconclusive
 	}
 	return slices.MaxFunc(verdicts, func(a, b Verdict) int { return int(a.Status - b.Status) }).Status
-}
-
-func inconclusive(reason string) Finding { return Finding{Status: Inconclusive, Summary: reason} }
-
-// aftermath is how long after a fault's end a send still counts as meeting it. An
-// election is over in milliseconds, and it is the next send that finds the leader gone.
-const aftermath = time.Second
-
-// weakness says why a history cannot show that anything held. It is empty for a sound run.
-func weakness(h history.History) string {
-	if h.Count(history.Acknowledged) == 0 {
-		return fmt.Sprintf("none of %d sends was acknowledged, so nothing was shown", len(h.Sends))
-	}
-	// Faults that ended before the load only set the scene, provided that there was a later one.
-	during := slices.DeleteFunc(slices.Clone(h.Faults), func(f history.Fault) bool { return f.End != 0 && f.End+aftermath < h.Start })
-	if len(during) == 0 && len(h.Faults) > 0 {
-		return fmt.Sprintf("%q was over before the load began; start the load first", h.Faults[len(h.Faults)-1].Spelling)
-	}
-	for _, fault := range during {
-		if fault.MetNoTraffic {
-			return fmt.Sprintf("no traffic met %q; aim it at links that are in use", fault.Spelling)
-		}
-		met := slices.ContainsFunc(h.Sends, func(send history.Send) bool {
-			return send.End >= fault.Begin && (fault.End == 0 || send.Begin <= fault.End+aftermath)
-		})
-		if !met {
-			return fmt.Sprintf("nothing was sent around %q; await more acknowledgements after injecting it", fault.Spelling)
-		}
-	}
-	return ""
 }

@@ -7,102 +7,152 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
 )
-
-// maxExamples keeps a failure on one screen.
-const maxExamples = 8
 
 // NoLoss is broken by an acknowledged record that the topic does not hold.
 // A send that was rejected, or whose outcome is unknown, may be missing.
 var NoLoss = Check{
 	Name:    "no-loss",
 	Promise: "a record whose send was acknowledged can be read afterwards",
-	Judge:   judgeLoss,
+	Judge:   eachTopic("producer", judgeLoss),
 }
 
 // NoDuplicates is broken by a record that the topic holds twice, whatever its send's outcome.
 var NoDuplicates = Check{
 	Name:    "no-duplicates",
 	Promise: "a record that was sent once is in the log at most once",
-	Judge:   judgeDuplicates,
+	Judge:   eachTopic("producer", judgeDuplicates),
 }
 
-func judgeLoss(h history.History) Finding {
-	if doubt := unreadable(h); doubt != "" {
-		return inconclusive(doubt)
-	}
-	found := map[int]bool{}
-	for _, entry := range h.Log.Entries {
-		found[entry.ID] = true
-	}
-	var missing []history.Send
-	for _, send := range h.Sends {
-		if send.Outcome == history.Acknowledged && !found[send.ID] {
-			missing = append(missing, send)
-		}
-	}
-	if len(missing) == 0 {
-		return Finding{Status: Held}
-	}
-	slices.SortStableFunc(missing, func(a, b history.Send) int { return cmp.Compare(a.End, b.End) })
-	first, last := missing[0], missing[len(missing)-1]
-	return Finding{
-		Status:  Broken,
-		Summary: fmt.Sprintf("%d of %d acknowledged records are missing from %s", len(missing), h.Count(history.Acknowledged), h.Topic),
-		Details: []Detail{{"missing", fmt.Sprintf("%s, acknowledged between %+.3fs and %+.3fs",
-			examples(missing, " ", func(send history.Send) string { return fmt.Sprintf("#%d", send.ID) }),
-			(first.End - h.Start).Seconds(), (last.End - h.Start).Seconds())}},
-		Marks: []history.Event{{At: first.End, Text: fmt.Sprintf("#%d acknowledged   <- first missing record", first.ID)}},
-	}
+// NoPhantoms is broken by a record of the load's that was never sent, has changed, or was definitely rejected.
+// Records of other producers are allowed.
+var NoPhantoms = Check{
+	Name:    "no-phantoms",
+	Promise: "the log holds nothing that was unsent, corrupted or rejected",
+	Judge:   eachTopic("producer", judgePhantoms),
 }
 
-func judgeDuplicates(h history.History) Finding {
-	places := map[int][]history.Entry{}
-	for _, entry := range h.Log.Entries {
-		places[entry.ID] = append(places[entry.ID], entry)
+func judgeLoss(h history.History, t *history.Topic) Finding {
+	if t.From != "" {
+		return Finding{}
 	}
-	var repeated []history.Send
-	for _, send := range h.Sends {
-		if len(places[send.ID]) > 1 {
-			repeated = append(repeated, send)
+	if doubt := ifRead(t, held); doubt.Status != Held {
+		return doubt
+	}
+	known := recordsOf(h, t)
+	found := make([]bool, len(t.Sends)+1)
+	for i := range t.Log.Entries {
+		if id := t.Log.Entries[i].ID; known.sent(id) {
+			found[id] = true
 		}
 	}
-	if len(repeated) == 0 {
-		if doubt := unreadable(h); doubt != "" {
-			return inconclusive(doubt)
+	var missing offences
+	var first, last *history.Send
+	owed := 0
+	for i := range t.Sends {
+		send := &t.Sends[i]
+		if send.Outcome != history.Acknowledged || !known.current(i+1) {
+			continue
 		}
-		return Finding{Status: Held}
+		if owed++; found[i+1] {
+			continue
+		}
+		missing.add(send.End, func() string { return fmt.Sprintf("#%d", send.ID) })
+		if first == nil || send.End < first.End {
+			first = send
+		}
+		if last == nil || send.End > last.End {
+			last = send
+		}
 	}
-	return Finding{
-		Status:  Broken,
-		Summary: fmt.Sprintf("%d of %d records are in %s more than once", len(repeated), len(places), h.Topic),
-		Details: []Detail{{"repeated", examples(repeated, "\n", func(send history.Send) string {
-			return fmt.Sprintf("#%d at %s", send.ID, examples(places[send.ID], " and ", func(entry history.Entry) string {
-				return fmt.Sprintf("%s/%d offset %d", h.Topic, entry.Partition, entry.Offset)
-			}))
-		})}},
-		Marks: []history.Event{{At: repeated[0].Begin, Text: fmt.Sprintf("#%d sent   <- first repeated record", repeated[0].ID)}},
-	}
-}
-
-// unreadable says why a record's absence from the final read would prove nothing.
-func unreadable(h history.History) string {
 	switch {
-	case !h.Log.Complete:
-		return "the final read did not finish: " + cmp.Or(h.Log.Obstacle, "it was never made")
-	case len(h.Log.Entries) == 0 && h.Log.Foreign > 0:
-		return fmt.Sprintf("none of the %d records in %s is recognisably the load's; keep its key or its value readable", h.Log.Foreign, h.Topic)
+	case owed == 0 && t.Log.Recreated > 0:
+		return inconclusive(fmt.Sprintf("nothing was acknowledged since %s was created again; await more acknowledgements after that", t.Name))
+	case missing.count == 0:
+		return held
+	}
+	return Finding{
+		Status:  Broken,
+		Summary: fmt.Sprintf("%d of %d acknowledged records are missing from %s", missing.count, owed, t.Name),
+		Details: []Detail{{"missing", fmt.Sprintf("%s, acknowledged between %s and %s", missing.list(" "), moment(h, first.End), moment(h, last.End))}},
+		Marks:   []history.Event{{At: first.End, Text: fmt.Sprintf("#%d acknowledged   <- first missing record", first.ID)}},
+		Hint:    lossHint(h, t),
+	}
+}
+
+// produced reports whether some Produce request for a topic was of a kind.
+func produced(h history.History, t *history.Topic, kind func(wire.Exchange, wire.Partition) bool) bool {
+	return slices.ContainsFunc(h.Wire.Exchanges, func(e wire.Exchange) bool {
+		return e.API == wire.Produce && slices.ContainsFunc(e.Partitions, func(p wire.Partition) bool { return p.Topic == t.Name && kind(e, p) })
+	})
+}
+
+func lossHint(h history.History, t *history.Topic) string {
+	for _, acks := range []int{0, 1} {
+		if produced(h, t, func(e wire.Exchange, _ wire.Partition) bool { return e.Acks == acks }) {
+			return fmt.Sprintf("these records were sent with acks=%d", acks)
+		}
+	}
+	if slices.ContainsFunc(h.Faults, func(f history.Fault) bool { return strings.HasPrefix(f.Spelling, "elect-unclean") }) {
+		return "an unclean election drops what only the old leader had"
 	}
 	return ""
 }
 
-func examples[Item any](items []Item, separator string, word func(Item) string) string {
-	var words []string
-	for _, item := range items[:min(len(items), maxExamples)] {
-		words = append(words, word(item))
+func judgeDuplicates(h history.History, t *history.Topic) Finding {
+	if t.From != "" {
+		return Finding{}
 	}
-	if len(items) > maxExamples {
-		words = append(words, fmt.Sprintf("and %d more", len(items)-maxExamples))
+	known := recordsOf(h, t)
+	var repeated offences
+	logged := 0
+	for id, count := range known.copies(t.Log) {
+		if count > 0 {
+			logged++
+		}
+		if count > 1 {
+			repeated.add(known.begin(id), func() string { return placesOf(t, id) })
+		}
 	}
-	return strings.Join(words, separator)
+	finding := repeated.finding("repeated", fmt.Sprintf("of %d records are in %s more than once", logged, t.Name))
+	switch {
+	case finding.Status == Held:
+	case produced(h, t, func(_ wire.Exchange, p wire.Partition) bool { return p.Producer == nil }):
+		finding.Hint = "the producer is not idempotent, so a retry after a lost reply writes a record again"
+	case produced(h, t, func(wire.Exchange, wire.Partition) bool { return true }):
+		finding.Hint = "idempotence covers the client's own retries, but a record that the application sends again is a new one"
+	}
+	return ifRead(t, finding)
+}
+
+func placesOf(t *history.Topic, id int) string {
+	var places offences
+	for i := range t.Log.Entries {
+		if entry := &t.Log.Entries[i]; entry.ID == id && !entry.Aborted {
+			places.add(0, func() string { return place(t, entry.Position) })
+		}
+	}
+	return fmt.Sprintf("#%d at %s", id, places.list(" and "))
+}
+
+func judgePhantoms(h history.History, t *history.Topic) Finding {
+	known := recordsOf(h, t)
+	var phantoms offences
+	for i := range t.Log.Entries {
+		entry, fault := &t.Log.Entries[i], ""
+		switch {
+		case !known.sent(entry.ID):
+			fault = "was never sent"
+		case entry.Corrupt:
+			fault = "is not what was sent"
+		case t.From == "" && !entry.Aborted && t.Sends[entry.ID-1].Outcome == history.Rejected:
+			fault = "was rejected: " + advice.Printable(t.Sends[entry.ID-1].Error)
+		default:
+			continue
+		}
+		phantoms.add(cmp.Or(known.begin(entry.ID), h.End), func() string { return fmt.Sprintf("#%d at %s %s", entry.ID, place(t, entry.Position), fault) })
+	}
+	return ifRead(t, phantoms.finding("phantom", fmt.Sprintf("records in %s should not be there", t.Name)))
 }

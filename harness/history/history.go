@@ -1,102 +1,206 @@
-// Package history records sends, faults and changes of a cluster on one clock.
+// Package history holds what clients did, and what was done to the cluster, on one clock.
 // A [History] is plain data, which the checks judge without a cluster.
 package history
 
-import "time"
+import (
+	"fmt"
+	"slices"
+	"time"
 
-// History is what happened to one load on one topic. Every time in it is an
-// offset from the start of the cluster's [Recorder].
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// History is what happened during one load. Every time in it is an offset from the
+// start of the cluster's [Recorder].
 type History struct {
-	Topic string
-	// Start is when the load began.
-	Start time.Duration
-	// Sends are in the order in which they began.
-	Sends  []Send
-	Faults []Fault
-	Events []Event
-	// Log is what the topic held after the load.
-	Log Log
+	Start time.Duration `json:"start"`
+	End   time.Duration `json:"end"`
+	// Topics is empty if no load ran, and only the wire and the cluster were watched.
+	Topics  []Topic    `json:"topics"`
+	Faults  []Fault    `json:"faults"`
+	Outages []Outage   `json:"outages"`
+	Events  []Event    `json:"events"`
+	Changes []Change   `json:"changes"`
+	Wire    wire.Trace `json:"wire"`
+
+	// Evidence is the folder of the run's bundle, and Rerun the command that repeats the run. Either may be empty.
+	Evidence string `json:"-"`
+	Rerun    string `json:"-"`
 }
 
-// Outcome is what the application was told about a send.
-type Outcome int
+// Since leaves out the exchanges that ended before a time, so that the wire checks judge only what followed.
+func (h History) Since(start time.Duration) History {
+	h.Start, h.Wire = max(h.Start, start), h.Wire.Since(start)
+	return h
+}
+
+// Topic is what was written to one topic, read from it, and left in it.
+type Topic struct {
+	Name string `json:"name"`
+	// From names the topic that a transform copied into this one. Records keep their ids, and Sends is empty.
+	From string `json:"from,omitzero"`
+	// FromWire marks sends that were taken from the wire, which shows nothing while a producer cannot connect.
+	FromWire bool `json:"fromWire,omitzero"`
+	// Sends are in the order in which they began. The one with id n is Sends[n-1].
+	Sends []Send `json:"sends,omitzero"`
+	// Consumers are numbered from 1, in this order.
+	Consumers []Consumer `json:"consumers,omitzero"`
+	// Deliveries and Commits are in order of time.
+	Deliveries []Delivery `json:"deliveries,omitzero"`
+	Commits    []Commit   `json:"commits,omitzero"`
+	// Transactions wrote to this topic. They are numbered from 1, in this order.
+	Transactions []Transaction `json:"transactions,omitzero"`
+	// Log is what the topic held after the load.
+	Log Log `json:"log,omitzero"`
+}
+
+// Outcome is what the application was told about a send or a transaction.
+type Outcome uint8
 
 // The outcomes.
 const (
 	// Unknown is an error that does not rule out a write, or no answer at all.
 	Unknown Outcome = iota
-	// Acknowledged promises that the record was written.
+	// Acknowledged promises that the record was written, or the transaction committed.
 	Acknowledged
 	// Rejected promises that it was not.
 	Rejected
 )
 
+var outcomeNames = [...]string{"unknown", "acknowledged", "rejected"}
+
 func (o Outcome) String() string {
-	switch o {
-	case Acknowledged:
-		return "acknowledged"
-	case Rejected:
-		return "rejected"
-	default:
-		return "unknown"
+	if int(o) >= len(outcomeNames) {
+		o = Unknown
 	}
+	return outcomeNames[o]
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (o *Outcome) UnmarshalText(text []byte) error {
+	i := slices.Index(outcomeNames[:], string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is not an outcome", text)
+	}
+	*o = Outcome(i)
+	return nil
+}
+
+// Position is a place in a topic's log.
+type Position struct {
+	Partition int   `json:"partition"`
+	Offset    int64 `json:"offset"`
 }
 
 // Send is one call of the application's producer.
 type Send struct {
-	// ID numbers the load's records from 1.
-	ID         int
-	Begin, End time.Duration
-	Outcome    Outcome
+	// ID numbers the topic's records from 1.
+	ID int `json:"id"`
+	// Producer is the same for sends that were handed over one after another, and should stay in that order.
+	Producer int           `json:"producer"`
+	Begin    time.Duration `json:"begin"`
+	// End is 0 if the send never returned.
+	End time.Duration `json:"end,omitzero"`
 	// Error is empty for an acknowledged send.
-	Error string
+	Error string `json:"error,omitzero"`
+	// Position is where the acknowledgement put the record, if Placed.
+	Position Position `json:"position,omitzero"`
+	Placed   bool     `json:"placed,omitzero"`
+	Outcome  Outcome  `json:"outcome"`
+	// Hung marks a send that had not returned when the load gave up waiting for it.
+	Hung bool `json:"hung,omitzero"`
 }
 
-// Fault is one injected fault.
-type Fault struct {
-	Spelling string
-	// Nodes are what its target resolved to.
-	Nodes []int
-	// Begin is when the injection began.
-	Begin time.Duration
-	// End is when the fault was healed, or had run its course. It is 0 while the fault is in force.
-	End time.Duration
-	// MetNoTraffic marks a network fault that no byte ran into.
-	MetNoTraffic bool
+// Consumer is one run of one member of a group. A member that is restarted is another Consumer.
+type Consumer struct {
+	Group string `json:"group"`
+	// Shared marks a share group, which has no order and no offsets to commit.
+	Shared bool `json:"shared,omitzero"`
+	// Late marks a group that chose where to start. It owes nothing before its first record in each partition.
+	Late  bool          `json:"late,omitzero"`
+	Begin time.Duration `json:"begin"`
+	// Hung marks one that did not return when it was told to stop.
+	Hung bool `json:"hung,omitzero"`
 }
 
-// Event is a line of the timeline.
-type Event struct {
-	At   time.Duration
-	Text string
+// Delivery is a record that a consumer processed.
+type Delivery struct {
+	ID       int           `json:"id"`
+	Consumer int           `json:"consumer"`
+	At       time.Duration `json:"at"`
+	// Position is where the consumer read it, if Placed.
+	Position Position `json:"position,omitzero"`
+	Placed   bool     `json:"placed,omitzero"`
+}
+
+// Commit is an offset commit that was acknowledged. Its offset is that of the next record to read.
+type Commit struct {
+	Consumer int           `json:"consumer"`
+	At       time.Duration `json:"at"`
+	Position Position      `json:"position"`
+}
+
+// Transaction is one transaction of a transform.
+type Transaction struct {
+	// Records are the ids of those that it wrote.
+	Records []int         `json:"records"`
+	Begin   time.Duration `json:"begin"`
+	End     time.Duration `json:"end,omitzero"`
+	Outcome Outcome       `json:"outcome"`
 }
 
 // Log is the result of reading a topic to its end.
 type Log struct {
-	// Entries are the load's own records.
-	Entries []Entry
+	// Entries are the load's own records, in order of partition and offset.
+	Entries []Entry `json:"entries,omitzero"`
 	// Foreign counts the other records.
-	Foreign int
+	Foreign int `json:"foreign,omitzero"`
 	// Complete is whether every record that the topic still should hold was read.
-	Complete bool
+	Complete bool `json:"complete"`
 	// Obstacle says why the log is not complete.
-	Obstacle string
+	Obstacle string `json:"obstacle,omitzero"`
+	// Recreated is when the topic was last deleted and created again. What was sent before is owed by nobody.
+	Recreated time.Duration `json:"recreated,omitzero"`
 }
 
 // Entry is where one of the load's records was found.
 type Entry struct {
-	ID        int
-	Partition int
-	Offset    int64
+	ID       int      `json:"id"`
+	Position Position `json:"position"`
+	// Transaction is the number of the one that wrote it, if that is known.
+	Transaction   int32 `json:"transaction,omitzero"`
+	Transactional bool  `json:"transactional,omitzero"`
+	// Aborted marks a record that a read_committed consumer never gets.
+	Aborted bool `json:"aborted,omitzero"`
+	// Corrupt marks a record that differs from what was sent under its id.
+	Corrupt bool `json:"corrupt,omitzero"`
+}
+
+// Count returns how many sends had an outcome, in all topics.
+func (h History) Count(outcome Outcome) (count int) {
+	for _, topic := range h.Topics {
+		count += topic.Count(outcome)
+	}
+	return count
 }
 
 // Count returns how many sends had an outcome.
-func (h History) Count(outcome Outcome) int {
-	count := 0
-	for _, send := range h.Sends {
-		if send.Outcome == outcome {
+func (t Topic) Count(outcome Outcome) (count int) {
+	for i := range t.Sends {
+		if t.Sends[i].Outcome == outcome {
 			count++
 		}
 	}
 	return count
+}
+
+// Topic returns a topic by name.
+func (h History) Topic(name string) (Topic, bool) {
+	if i := slices.IndexFunc(h.Topics, func(t Topic) bool { return t.Name == name }); i >= 0 {
+		return h.Topics[i], true
+	}
+	return Topic{}, false
 }

@@ -12,10 +12,11 @@ import (
 type Recorder struct {
 	start time.Time
 
-	mu     sync.Mutex
-	log    io.Writer
-	faults []Fault
-	events []Event
+	mu      sync.Mutex
+	log     io.Writer
+	faults  []Fault
+	events  []Event
+	changes []Change
 }
 
 // NewRecorder starts a clock. Each event is also written to log, unless that is nil.
@@ -25,6 +26,9 @@ func NewRecorder(log io.Writer) *Recorder {
 
 // Now reads the clock.
 func (r *Recorder) Now() time.Duration { return time.Since(r.start) }
+
+// Started is when the clock read 0.
+func (r *Recorder) Started() time.Time { return r.start }
 
 // Note adds a line to the timeline.
 func (r *Recorder) Note(text string) {
@@ -44,8 +48,19 @@ func (r *Recorder) Mute() {
 	r.log = nil
 }
 
-func (e Event) String() string {
-	return fmt.Sprintf("%+8.3fs  %s", e.At.Seconds(), e.Text)
+// Change records the new state of a node or a partition, as of now.
+func (r *Recorder) Change(change Change) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change.At = r.Now()
+	r.changes = append(r.changes, change)
+}
+
+// Changes returns the cluster's changes so far. The first for each node and partition is its state when first seen.
+func (r *Recorder) Changes() []Change {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.changes)
 }
 
 // BeginFault records the start of an injection. Call end once the fault is over.

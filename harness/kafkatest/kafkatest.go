@@ -16,26 +16,26 @@
 package kafkatest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
+	"runtime/debug"
+	"strings"
 	"testing"
 
-	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/trial"
 )
 
 // Cluster is a cluster that belongs to one test.
 type Cluster struct {
 	t       testing.TB
 	cluster *harness.Cluster
-	loads   []*Load
-	faults  []*Active
-	// failed is whether this package has failed the test, and so has named the evidence.
-	failed      bool
-	evidenceDir string
+	trial   *trial.Trial
+	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
+	failed  bool
+	failure string
 }
 
 // Start returns a cluster that is ready for use, and removes it when the test ends. It fails
@@ -68,17 +68,17 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 		}
 	})
 	var err error
-	k.cluster, err = harness.Start(starting, config)
+	if k.cluster, err = harness.Start(starting, config); err == nil {
+		k.trial = trial.Begin(k.cluster, true, trialOptions(t))
+	}
 	close(started)
 
 	if maySkip && errors.Is(err, harness.ErrNoRuntime) {
 		t.Skip(err)
 	}
-	if failed, ok := errors.AsType[*harness.StartError](err); ok {
-		t.Fatalf("%s\n%s", blame(err), k.keep(failed.Logs, nil))
-	}
 	if err != nil {
-		t.Fatal(blame(err))
+		page, keepErr := trial.KeepFailedStart(config, trialOptions(t), err)
+		t.Fatal(strings.TrimSpace(trial.Blame(err) + "\n" + pointers(page, keepErr, "")))
 	}
 	return k
 }
@@ -86,51 +86,44 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 // finish stops the cluster before it reports anything, because under Ginkgo a report does not return.
 func (k *Cluster) finish() {
 	k.t.Helper()
-	for _, load := range k.loads {
-		load.abandon()
-	}
+	k.trial.Abandon()
 	var problem error
-	if cause := context.Cause(k.cluster.Context()); !errors.Is(cause, harness.ErrStopped) {
-		problem = cause
-		for _, fault := range k.faults {
-			problem = cmp.Or(problem, fault.active.CheckTraffic())
-		}
+	if cause := context.Cause(k.cluster.Context()); !errors.Is(cause, harness.ErrStopped) && !k.failed {
+		problem = cmp.Or(cause, k.trial.CheckTraffic())
 	}
-	stopErr := k.cluster.Stop()
-	switch {
-	case stopErr != nil:
-		k.fail(blame(stopErr))
-	case k.failed:
-		k.evidence()
+	if problem = cmp.Or(k.cluster.Stop(), problem); problem != nil {
+		k.failure = trial.Blame(problem)
+	}
+	page, err := k.trial.End(k.failed || problem != nil || k.t.Failed() || panicking(), k.failure)
+	switch where := pointers(page, err, k.trial.Rerun()); {
 	case problem != nil:
-		k.fail(blame(problem))
-	case k.t.Failed():
-		k.t.Log("\n" + k.evidence())
+		k.t.Fatalf("%s\n%s", k.failure, where)
+	case err != nil || page != "" && !k.failed:
+		k.t.Log("\n" + where)
 	}
 }
 
-// blame says whose failure an error is, so that nobody debugs their client over it.
-func blame(err error) string {
-	switch {
-	case errors.Is(err, harness.ErrInvalid):
-		return err.Error()
-	case errors.Is(err, chaos.ErrNoTraffic):
-		return "inconclusive: " + err.Error()
-	}
-	return "environment: " + err.Error()
-}
+// panicking reports whether a panic runs this clean-up, during which t.Failed may still be false.
+func panicking() bool { return bytes.Contains(debug.Stack(), []byte("\npanic(")) }
 
+// fail takes a verdict's text, which names the evidence itself.
 func (k *Cluster) fail(message string) {
 	k.t.Helper()
 	k.failed = true
-	k.t.Fatalf("%s\n%s", message, k.evidence())
+	k.t.Fatal(message)
 }
 
 func (k *Cluster) must(err error) {
 	k.t.Helper()
-	if err != nil {
-		k.fail(blame(err))
+	if err == nil {
+		return
 	}
+	if stall, stalled := errors.AsType[*trial.Stall](err); stalled {
+		k.fail(stall.Error())
+	}
+	k.failure = trial.Blame(err)
+	page, err := k.trial.Report()
+	k.fail(k.failure + "\n" + pointers(page, err, k.trial.Rerun()))
 }
 
 // Harness returns the cluster itself, whose methods return errors.
@@ -146,52 +139,9 @@ func (k *Cluster) Bootstrap() []string { return k.cluster.Bootstrap() }
 // CreateTopic returns the topic with its defaults filled in, once every broker knows its leaders.
 func (k *Cluster) CreateTopic(topic harness.Topic) harness.Topic {
 	k.t.Helper()
-	topic, err := k.cluster.CreateTopic(k.Context(), topic)
+	topic, err := k.trial.CreateTopic(k.Context(), topic)
 	k.must(err)
 	return topic
-}
-
-// Active is a fault that was injected.
-type Active struct {
-	k      *Cluster
-	active *chaos.Active
-}
-
-// Inject fires a fault, and returns once its effect is observed. The fault need not be healed.
-func (k *Cluster) Inject(fault chaos.Fault) *Active {
-	k.t.Helper()
-	active, err := chaos.Inject(k.Context(), k.cluster, fault)
-	k.must(err)
-	k.faults = append(k.faults, &Active{k, active})
-	return k.faults[len(k.faults)-1]
-}
-
-// Heal undoes this fault and no other. It may be repeated. A network fault
-// that no traffic met fails the test as inconclusive.
-func (a *Active) Heal() {
-	a.k.t.Helper()
-	a.k.must(a.active.Heal(a.k.Context()))
-}
-
-// Nodes returns the nodes that the fault struck or added, in order of id.
-func (a *Active) Nodes() []int { return a.active.Nodes() }
-
-// Node returns the one node that the fault struck or added.
-func (a *Active) Node() int {
-	a.k.t.Helper()
-	nodes := a.Nodes()
-	if len(nodes) != 1 {
-		a.k.must(fmt.Errorf("%w: %s is not about exactly one node; call Nodes", harness.ErrInvalid, a.active))
-	}
-	return nodes[0]
-}
-
-// HealAll heals every fault that is in force, the latest first.
-func (k *Cluster) HealAll() {
-	k.t.Helper()
-	for _, fault := range slices.Backward(k.faults) {
-		fault.Heal()
-	}
 }
 
 // AwaitHealthy returns once every node runs, the quorum has a leader, no broker is fenced,

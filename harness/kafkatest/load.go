@@ -1,10 +1,7 @@
 package kafkatest
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
@@ -12,158 +9,69 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/report"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/load"
 )
 
-// drainLimit is how long Finish waits for sends that are under way. Any that takes longer counts as unknown.
-const drainLimit = 5 * time.Second
-
-// Load is a producer that runs in the background.
+// Load is a workload that runs in the background.
 type Load struct {
-	k        *Cluster
-	topic    harness.Topic
-	topicID  [16]byte
-	start    time.Duration
-	producer *workload.Producer
+	k    *Cluster
+	load *load.Load
 }
 
 // Produce calls publish with uniquely numbered records, one at a time and up to 200 a
-// second, until Finish. publish must write to topic.
+// second, until Finish. publish must write to topic. It is Load with one Producer.
 func (k *Cluster) Produce(topic harness.Topic, publish workload.Publish) *Load {
 	k.t.Helper()
-	return k.ProduceAt(topic, publish, workload.Pace{})
+	if publish == nil {
+		k.must(fmt.Errorf("%w: the publish function is nil; pass the one that sends a record", harness.ErrInvalid))
+	}
+	return k.Load(topic, workload.Producer{Publish: publish})
 }
 
-// ProduceAt is Produce at another pace.
-func (k *Cluster) ProduceAt(topic harness.Topic, publish workload.Publish, pace workload.Pace) *Load {
+// Load starts producers, consumers and transforms on a topic, which run until Finish.
+func (k *Cluster) Load(topic harness.Topic, parts ...workload.Part) *Load {
 	k.t.Helper()
-	partitions := k.State().Topic(topic.Name)
-	if len(partitions) == 0 {
-		k.must(fmt.Errorf("%w: no broker that answers knows topic %q; pass the topic that CreateTopic returned", harness.ErrInvalid, topic.Name))
-	}
-	recorder := k.cluster.Recorder()
-	load := &Load{k: k, topic: topic, topicID: partitions[0].TopicID, start: recorder.Now()}
-	recorder.Note("load started; " + partitions[0].String())
-	var err error
-	if load.producer, err = workload.Produce(recorder, publish, pace); err != nil {
-		k.must(fmt.Errorf("%w: %w", harness.ErrInvalid, err))
-	}
-	k.loads = append(k.loads, load)
+	started, err := k.trial.Load(k.Context(), topic, parts...)
+	k.must(err)
 	// Clean-ups run in reverse, so this one comes before that of the user's client.
-	k.t.Cleanup(load.abandon)
-	return load
-}
-
-func (l *Load) abandon() {
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	l.producer.Finish(now)
+	k.t.Cleanup(started.Abandon)
+	return &Load{k, started}
 }
 
 // AwaitMoreAcks returns once n sends that began after this call are acknowledged. If that takes
 // longer than Config.Timeout, the promise is broken if the cluster could have served, and otherwise inconclusive.
 func (l *Load) AwaitMoreAcks(n int) {
-	k := l.k
-	k.t.Helper()
-	ctx, cancel := control.Of(k.cluster).Bound(k.Context())
-	defer cancel()
-	err := l.producer.AwaitMoreAcks(ctx, n)
-	if err == nil {
-		return
-	}
-	k.must(context.Cause(k.Context()))
-	if !errors.Is(err, context.DeadlineExceeded) {
-		k.must(fmt.Errorf("%w: %w", harness.ErrInvalid, err))
-	}
-	verdict := check.Verdict{
-		Name:    "progress",
-		Promise: "while the cluster can serve, sends are acknowledged",
-		Finding: check.Finding{Status: check.Broken, Summary: err.Error()},
-	}
-	if obstacle := l.obstacle(k.State()); obstacle != "" {
-		verdict.Status, verdict.Details = check.Inconclusive, []check.Detail{{Label: "because", Text: obstacle}}
-	}
-	k.fail(report.Text(l.history(), []check.Verdict{verdict}))
+	l.k.t.Helper()
+	l.k.must(l.k.trial.Await(l.k.Context(), load.Acks, n, 0, l.load))
 }
 
-// obstacle says why even a faultless client might get no acknowledgement. It is empty if one would.
-func (l *Load) obstacle(state harness.State) string {
-	nodes, partitions := control.Of(l.k.cluster), state.Topic(l.topic.Name)
-	if len(partitions) == 0 {
-		return "no broker that answers knows the topic"
-	}
-	for _, p := range partitions {
-		stuck := slices.DeleteFunc(slices.Clone(p.ISR), func(id int) bool {
-			replica, _ := state.Node(id)
-			return replica.Answers() && !nodes.Severed(id, p.Leader)
-		})
-		switch {
-		case p.Leader == harness.NoLeader:
-			return p.String()
-		case len(stuck) > 0:
-			return fmt.Sprintf("%s, of which %s cannot take writes", p, advice.Nodes(stuck))
-		case len(p.ISR) < l.topic.MinISR:
-			return fmt.Sprintf("%s, and it needs %d", p, l.topic.MinISR)
-		case !nodes.Reachable(p.Leader):
-			return fmt.Sprintf("a fault keeps clients from node %d, which leads %s", p.Leader, p.Name())
-		}
-	}
-	if nodes.Slowed() {
-		return "a fault slows the network, and may be all that held the sends up"
-	}
-	return ""
+// AwaitMoreProcessed is AwaitMoreAcks for records that the load's consumers have processed, all of them together.
+func (l *Load) AwaitMoreProcessed(n int) {
+	l.k.t.Helper()
+	l.k.must(l.k.trial.Await(l.k.Context(), load.Deliveries, n, 0, l.load))
 }
 
-func (l *Load) history() history.History {
-	recorder := l.k.cluster.Recorder()
-	return history.History{Topic: l.topic.Name, Start: l.start, Sends: l.producer.Sends(), Faults: recorder.Faults(), Events: recorder.Events()}
-}
-
-// Finish stops the load, reads the topic to its end, and returns the history. It heals nothing: if
-// a fault keeps the topic from being read within Config.Timeout, the checks are inconclusive.
+// Finish stops the producers, lets the consumers catch up, reads the topics to their ends, and returns the
+// history. It heals nothing: if a fault keeps a topic from being read within Config.Timeout, the checks are inconclusive.
 func (l *Load) Finish() history.History {
-	k := l.k
-	k.t.Helper()
-	draining, cancel := context.WithTimeout(k.Context(), drainLimit)
-	defer cancel()
-	l.producer.Finish(draining)
-	for _, fault := range k.faults {
-		k.must(fault.active.CheckTraffic())
-	}
-	log := l.read()
-	k.must(context.Cause(k.Context()))
-	h := l.history()
-	h.Log = log
+	l.k.t.Helper()
+	h, err := l.k.trial.Finish(l.k.Context(), l.load)
+	l.k.must(err)
 	return h
 }
 
-func (l *Load) read() (log history.Log) {
-	contents, err := l.k.cluster.Read(l.k.Context(), l.topic.Name)
-	switch {
-	case err != nil:
-		log.Obstacle = err.Error()
-	case contents.TopicID != l.topicID:
-		log.Obstacle = "the topic was deleted and created again during the load; start another load after that"
-	case contents.Trimmed:
-		log.Obstacle = "retention or a deletion has removed the start of the topic"
-	default:
-		log.Complete = true
-	}
-	for _, record := range contents.Records {
-		if id, ours := l.producer.Identify(record.Key, record.Value); ours {
-			log.Entries = append(log.Entries, history.Entry{ID: id, Partition: record.Partition, Offset: record.Offset})
-		} else {
-			log.Foreign++
-		}
-	}
-	return log
-}
+// History returns the wire and the cluster's changes so far, without any load's records. It suits the
+// wire checks, and Gomega's Eventually as it is. See Now and history.History.Since.
+func (k *Cluster) History() history.History { return k.trial.History() }
+
+// Now reads the clock that a history's times are on.
+func (k *Cluster) Now() time.Duration { return k.cluster.Recorder().Now() }
 
 // Verify fails the test unless every check holds. An inconclusive one fails it too, and says so.
 func (k *Cluster) Verify(h history.History, checks ...check.Check) {
 	k.t.Helper()
-	verdicts := check.Run(h, checks...)
+	verdicts, err := k.trial.Judge(h, checks...)
+	k.must(err)
 	text := report.Text(h, verdicts)
 	if check.Worst(verdicts) != check.Held {
 		k.fail(text)

@@ -4,6 +4,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,7 +38,17 @@ func Text(h history.History, verdicts []check.Verdict) string {
 	if worst.Status == check.Held {
 		return text
 	}
-	return text + "\n" + Timeline(h, worst.Marks...)
+	var next []advice.Line
+	if worst.Hint != "" {
+		next = append(next, advice.Line{Label: "hint", Text: worst.Hint})
+	}
+	if h.Evidence != "" {
+		next = append(next, advice.Line{Label: "evidence", Text: filepath.Join(h.Evidence, Page)})
+	}
+	if h.Rerun != "" {
+		next = append(next, advice.Line{Label: "rerun", Text: h.Rerun})
+	}
+	return strings.TrimRight(text+"\n"+Timeline(h, worst.Marks...)+"\n"+advice.Table(next), "\n") + "\n"
 }
 
 func headline(verdict check.Verdict) string {
@@ -45,25 +56,32 @@ func headline(verdict check.Verdict) string {
 }
 
 func sendLines(h history.History) []advice.Line {
-	logged := map[int]bool{}
-	for _, entry := range h.Log.Entries {
-		logged[entry.ID] = true
+	if len(h.Topics) == 0 {
+		return nil
 	}
 	landed, lastError := 0, ""
-	for _, send := range h.Sends {
-		if send.Outcome == history.Unknown && logged[send.ID] {
-			landed++
+	for _, topic := range h.Topics {
+		unknown := map[int]bool{}
+		for _, send := range topic.Sends {
+			if lastError = cmp.Or(send.Error, lastError); send.Outcome == history.Unknown {
+				unknown[send.ID] = true
+			}
 		}
-		lastError = cmp.Or(send.Error, lastError)
+		for _, entry := range topic.Log.Entries {
+			if unknown[entry.ID] {
+				landed++
+				delete(unknown, entry.ID)
+			}
+		}
 	}
 	counts := fmt.Sprintf("%d acknowledged, %d rejected, %d unknown",
 		h.Count(history.Acknowledged), h.Count(history.Rejected), h.Count(history.Unknown))
 	if landed > 0 {
-		counts += fmt.Sprintf(" (%d of those in the log; allowed)", landed)
+		counts += fmt.Sprintf(" (%d of those are in the log; allowed)", landed)
 	}
 	lines := []advice.Line{{Label: "sends", Text: counts}}
 	if lastError != "" {
-		lines = append(lines, advice.Line{Label: "last error", Text: lastError})
+		lines = append(lines, advice.Line{Label: "last error", Text: advice.Printable(lastError)})
 	}
 	return lines
 }
@@ -71,7 +89,7 @@ func sendLines(h history.History) []advice.Line {
 // Timeline shows the events since the load began, timed from then. Of a long run it
 // shows those around the first mark, or without marks the last ones.
 func Timeline(h history.History, marks ...history.Event) string {
-	events := slices.DeleteFunc(slices.Concat(h.Events, marks), func(e history.Event) bool { return e.At < h.Start })
+	events := slices.DeleteFunc(slices.Concat(h.Events, marks), func(e history.Event) bool { return e.At < h.Start && !slices.Contains(marks, e) })
 	slices.SortStableFunc(events, func(a, b history.Event) int { return cmp.Compare(a.At, b.At) })
 	from := len(events) - maxTimelineLines
 	if len(marks) > 0 {
@@ -85,7 +103,7 @@ func Timeline(h history.History, marks ...history.Event) string {
 		fmt.Fprintf(&out, "        ...  %d earlier\n", from)
 	}
 	for _, event := range events[from:to] {
-		event.At -= h.Start
+		event.At, event.Text = event.At-h.Start, advice.Printable(event.Text)
 		fmt.Fprintf(&out, "  %s\n", event)
 	}
 	if to < len(events) {

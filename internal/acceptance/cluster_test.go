@@ -24,6 +24,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/matchers"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/tap"
 )
 
 // patience bounds what must happen. Only a failure waits that long.
@@ -108,7 +109,11 @@ func brokersKnowNewTopics(t *testing.T, k *kafkatest.Cluster) {
 		for _, listed := range metadata.Brokers {
 			advertised = append(advertised, net.JoinHostPort(listed.Host, fmt.Sprint(listed.Port)))
 		}
-		g.Expect(advertised).To(ConsistOf(k.Bootstrap()), "a client must learn of no address that a fault does not cover")
+		g.Expect(advertised).To(HaveLen(len(k.Bootstrap())))
+		for i, address := range advertised {
+			tapped := control.Of(k.Harness()).Tap().Address(tap.Door{Node: int(metadata.Brokers[i].NodeID), Generation: tap.Home})
+			g.Expect(address).To(Equal(tapped), "a client must learn of no address that a fault does not cover")
+		}
 	}
 
 	_, err := k.Harness().CreateTopic(k.Context(), topic)

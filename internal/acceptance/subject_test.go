@@ -72,7 +72,7 @@ var subjects = map[string]func(*testing.T){
 				load.AwaitMoreAcks(20)
 				h := load.Finish()
 				k.Verify(h, check.NoLoss, check.NoDuplicates)
-				expectations(t).Expect(h.Log.Foreign).To(BeZero())
+				expectations(t).Expect(h.Topics[0].Log.Foreign).To(BeZero())
 			})
 		}
 	},

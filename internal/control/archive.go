@@ -93,6 +93,7 @@ func (c *Cluster) train(ctx context.Context, kafka runtime.Kafka) (classes strin
 		Topology: kraft.Topology{Nodes: kraft.Layout(3, 0)},
 		Timeout:  trainingLimit,
 		Note:     func(string) {},
+		Now:      func() time.Duration { return 0 },
 	}, c.runtime, c.cache)
 	trainee.training = true
 	defer func() { err = errors.Join(err, trainee.Close()) }()

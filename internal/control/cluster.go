@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
@@ -40,6 +41,10 @@ type Options struct {
 	Progress io.Writer
 	// Note is told what a person would want to see on a timeline.
 	Note func(text string)
+	// Now is the clock of the wire trace.
+	Now func() time.Duration
+	// Port is the bootstrap port of node 1, which those of the others follow. With 0 any free ones are taken.
+	Port int
 }
 
 // ErrStopped is why every wait on a closed cluster ends.
@@ -108,7 +113,7 @@ func newCluster(options Options, chosen runtime.Runtime, cached *cache.Cache) *C
 	}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	c.closeOnce = sync.OnceValue(c.close)
-	c.tap = tap.New(c.dialClientLink)
+	c.tap = tap.New(tap.Options{Dial: c.dialClientLink, EntrancePort: agent.EntrancePort, Now: options.Now, Seed: options.Seed})
 	c.prober = probe.New(func(ctx context.Context, at probe.Address) (net.Conn, error) {
 		return c.site.Dial(ctx, c.site.Subnet().Real(at.Node, at.Listener))
 	})

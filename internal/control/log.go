@@ -58,12 +58,17 @@ func (l *logBuffer) end() int {
 }
 
 func (l *logBuffer) since(position int) string {
+	text, _ := l.read(position)
+	return text
+}
+
+func (l *logBuffer) read(position int) (text string, end int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if position < l.dropped {
-		return droppedNotice + string(l.text)
+		return droppedNotice + string(l.text), l.dropped + len(l.text)
 	}
-	return string(l.text[position-l.dropped:])
+	return string(l.text[min(position-l.dropped, len(l.text)):]), l.dropped + len(l.text)
 }
 
 func (l *logBuffer) String() string { return l.since(0) }

@@ -3,11 +3,8 @@ package control
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
-	"strconv"
 
-	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/links"
 	"github.com/kraftchaos/kraftchaos/internal/tap"
@@ -20,53 +17,6 @@ func (c *Cluster) connect() error {
 		routes = append(routes, links.Route(route))
 	}
 	return c.site.Agent().Connect(routes)
-}
-
-func (c *Cluster) openClientPorts(id int) (address string, err error) {
-	if c.containerAddress(id) != "" {
-		if err := c.site.Agent().OpenEntrance(id); err != nil {
-			return "", err
-		}
-	}
-	return c.tap.Open(id)
-}
-
-func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool) (net.Conn, error) {
-	listener := kraft.ClientListener
-	if fromContainer {
-		listener = kraft.ContainerListener
-	}
-	return c.site.Dial(ctx, c.Subnet().Link(kraft.Client, id, listener))
-}
-
-func (c *Cluster) containerAddress(id int) string {
-	if _, host := c.site.Network(); host != "" {
-		return net.JoinHostPort(host, strconv.Itoa(agent.EntrancePort(id)))
-	}
-	return ""
-}
-
-// Bootstrap returns the brokers' addresses for clients on this machine.
-func (c *Cluster) Bootstrap() []string {
-	var addresses []string
-	for _, info := range c.Nodes() {
-		if info.Broker {
-			addresses = append(addresses, info.Client)
-		}
-	}
-	return addresses
-}
-
-// Network returns the Docker network from which containers reach the brokers,
-// and their addresses there. The name is empty if there is none.
-func (c *Cluster) Network() (name string, bootstrap []string) {
-	if name, _ = c.site.Network(); name == "" {
-		return "", nil
-	}
-	for _, id := range c.Topology().Brokers() {
-		bootstrap = append(bootstrap, c.containerAddress(id))
-	}
-	return name, bootstrap
 }
 
 // Apply puts a rule in force on the links. Even after an error, lift an id that is not zero.

@@ -15,7 +15,7 @@ import (
 // node is what outlasts a node's processes.
 type node struct {
 	id     int
-	client string // the tap's address, for a broker
+	client string // the bootstrap address, for a broker
 	log    logBuffer
 	// changing is held while the node is started, stopped or signalled.
 	changing sync.Mutex
@@ -165,4 +165,13 @@ func (c *Cluster) Election(id int) (Election, error) {
 		return Election{Leader: -1}, fmt.Errorf("node %d has recorded no election: %w", id, err)
 	}
 	return election, nil
+}
+
+// LogSince returns what a node has logged from a position on, and the position after that.
+func (c *Cluster) LogSince(id, position int) (text string, next int) {
+	n, err := c.node(id)
+	if err != nil {
+		return "", position
+	}
+	return n.log.read(position)
 }

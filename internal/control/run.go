@@ -54,7 +54,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	c.mu.Lock()
 	kafka := n.kafka
 	properties := c.topology.Properties(*c.specOf(n.id), kraft.Placement{
-		Subnet: c.Subnet(), Client: n.client, Container: c.containerAddress(n.id),
+		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)),
 	})
 	c.mu.Unlock()
 

@@ -48,7 +48,7 @@ func (p *Prober) offset(ctx context.Context, of Leadership, timestamp int64) (in
 	return answer.Offset, of.refusal(answer.ErrorCode)
 }
 
-// Fetch returns records from an offset on, uncommitted ones included, and the offset to go on from.
+// Fetch returns records from an offset on, uncommitted ones and transaction markers included, and the offset to go on from.
 func (p *Prober) Fetch(ctx context.Context, of Leadership, offset int64) ([]*kgo.Record, int64, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.CurrentLeaderEpoch = int32(of.Partition), int32(of.Epoch)
@@ -66,7 +66,7 @@ func (p *Prober) Fetch(ctx context.Context, of Leadership, offset int64) ([]*kgo
 	if err := of.refusal(answer.ErrorCode); err != nil {
 		return nil, offset, err
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: of.Topic, Partition: int32(of.Partition), IsolationLevel: kgo.ReadUncommitted()}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: of.Topic, Partition: int32(of.Partition), KeepControlRecords: true}
 	fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
 	return fetched.Records, next, fetched.Err
 }

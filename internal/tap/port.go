@@ -4,20 +4,20 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strconv"
 )
 
-// port is one broker's advertised address.
+// port is the address of one door.
 type port struct {
 	address  string
-	mode     Mode
 	listener net.Listener // nil while refusing
 	// anchor is both ends of a connection to the port. While it stands the kernel
 	// hands the port to nobody else, even when the listener is closed.
 	anchor []net.Conn
 }
 
-func reservePort(ctx context.Context) (*port, error) {
-	p := &port{address: "127.0.0.1:0"}
+func reservePort(ctx context.Context, number int) (*port, error) {
+	p := &port{address: net.JoinHostPort("127.0.0.1", strconv.Itoa(number))}
 	if err := p.listen(ctx); err != nil {
 		return nil, err
 	}

@@ -1,19 +1,27 @@
-// Package tap owns the brokers' advertised client ports and relays each connection to its link.
-// It lives as long as the cluster, so addresses survive every restart.
+// Package tap owns the brokers' client ports. It relays each connection to its link frame by frame,
+// records what passes, and applies protocol faults. It lives as long as the cluster, so addresses survive every restart.
 package tap
 
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
-// Dialer connects to the link that serves a broker's clients on the host, or those in containers.
-type Dialer func(ctx context.Context, node int, fromContainer bool) (net.Conn, error)
+// Options connects a tap to its cluster.
+type Options struct {
+	// Dial connects to the link that serves a broker's clients on the host, or those in containers.
+	Dial func(ctx context.Context, node int, fromContainer bool) (net.Conn, error)
+	// EntrancePort is the port on which containers reach the door of this number.
+	EntrancePort func(door int) int
+	Now          func() time.Duration
+	Seed         uint64
+}
 
-// Mode is how a port treats connections while a fault is in force.
+// Mode is how a broker's ports treat connections while a network fault is in force.
 type Mode struct {
 	// Refuse makes the kernel refuse new connections.
 	Refuse bool
@@ -23,56 +31,90 @@ type Mode struct {
 
 // Tap is the set of client ports.
 type Tap struct {
-	dial    Dialer
+	options Options
 	alive   context.Context
 	end     context.CancelFunc
 	workers sync.WaitGroup
+	journal *journal
+	rules   rulebook
+	topics  topicNames
+	// advertised is the generation of the doors that replies name.
+	advertised atomic.Int64
+	turnedAway atomic.Int64
 
 	mu    sync.Mutex
-	ports map[int]*port
+	ports map[Door]*port
+	modes map[int]Mode
+	// moves counts the address moves in force. While there is one, only the newest doors work.
+	moves int
 }
 
 // New returns a tap with no ports.
-func New(dial Dialer) *Tap {
-	alive, end := context.WithCancel(context.Background())
-	return &Tap{dial: dial, alive: alive, end: end, ports: map[int]*port{}}
+func New(options Options) *Tap {
+	t := &Tap{options: options, journal: newJournal(), ports: map[Door]*port{}, modes: map[int]Mode{}}
+	t.alive, t.end = context.WithCancel(context.Background())
+	t.advertised.Store(Home)
+	return t
 }
 
-// Open gives a broker a loopback port, and returns its address.
-func (t *Tap) Open(node int) (string, error) {
+// Open gives a door a loopback port, any free one if number is 0, and returns its address. It may be repeated.
+func (t *Tap) Open(door Door, number int) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	opened, err := reservePort(t.alive)
-	if err != nil {
+	if err := context.Cause(t.alive); err != nil {
 		return "", err
 	}
-	t.ports[node] = opened
-	t.serve(node, opened.listener)
-	return opened.address, nil
+	if t.ports[door] == nil {
+		opened, err := reservePort(t.alive, number)
+		if err != nil {
+			return "", err
+		}
+		t.ports[door] = opened
+		t.serve(door, opened.listener)
+		if t.modes[door.Node].Refuse {
+			opened.stopListening()
+		}
+	}
+	return t.ports[door].address, nil
 }
 
-// Set changes how a broker's port treats connections.
+// Address returns that of a door, which is empty unless it was opened.
+func (t *Tap) Address(door Door) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p := t.ports[door]; p != nil {
+		return p.address
+	}
+	return ""
+}
+
+// Set changes how a broker's ports treat connections.
 func (t *Tap) Set(node int, mode Mode) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := t.ports[node]
-	if p == nil || t.alive.Err() != nil {
-		return nil
-	}
-	p.mode = mode
-	switch {
-	case mode.Refuse:
-		p.stopListening()
-	case p.listener == nil:
-		if err := p.listen(t.alive); err != nil {
-			return err
+	t.modes[node] = mode
+	for door, p := range t.ports {
+		switch {
+		case door.Node != node || t.alive.Err() != nil:
+		case mode.Refuse:
+			p.stopListening()
+		case p.listener == nil:
+			if err := p.listen(t.alive); err != nil {
+				return err
+			}
+			t.serve(door, p.listener)
 		}
-		t.serve(node, p.listener)
 	}
 	return nil
 }
 
-func (t *Tap) serve(node int, listener net.Listener) {
+func (t *Tap) mode(node int) Mode {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.modes[node]
+}
+
+func (t *Tap) serve(door Door, listener net.Listener) {
 	t.workers.Go(func() {
 		for {
 			client, err := listener.Accept()
@@ -80,47 +122,14 @@ func (t *Tap) serve(node int, listener net.Listener) {
 				return
 			}
 			if err == nil {
-				t.workers.Go(func() { t.relay(node, client, false) })
+				t.workers.Go(func() { t.relay(door, client, false) })
 			}
 		}
 	})
 }
 
-// Enter relays a connection from a container, and returns when it has ended.
-func (t *Tap) Enter(node int, client net.Conn) { t.relay(node, client, true) }
-
-func (t *Tap) relay(node int, client net.Conn, fromContainer bool) {
-	link, err := t.dial(t.alive, node, fromContainer)
-	if err != nil {
-		reset(client)
-		return
-	}
-	defer context.AfterFunc(t.alive, func() {
-		reset(client)
-		reset(link)
-	})()
-	var requests sync.WaitGroup
-	requests.Go(func() {
-		_, _ = io.Copy(link, client)
-		_ = link.Close()
-	})
-	answered, err := io.Copy(client, link)
-	// The way to a sidecar turns every end into a plain close, so the cause is inferred.
-	if mode := t.mode(node); err != nil || answered == 0 || mode.Reset || mode.Refuse {
-		reset(client)
-	}
-	_ = client.Close()
-	requests.Wait()
-}
-
-func (t *Tap) mode(node int) Mode {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if p := t.ports[node]; p != nil {
-		return p.mode
-	}
-	return Mode{}
-}
+// Enter relays a connection that a container made to the door of this number, and returns when it has ended.
+func (t *Tap) Enter(door int, client net.Conn) { t.relay(doorNumbered(door), client, true) }
 
 func reset(connection net.Conn) {
 	if socket, ok := connection.(*net.TCPConn); ok {
@@ -129,7 +138,7 @@ func reset(connection net.Conn) {
 	_ = connection.Close()
 }
 
-// Close ends every connection and gives up the ports.
+// Close ends every connection and gives up the ports. The trace stays readable.
 func (t *Tap) Close() {
 	t.mu.Lock()
 	t.end()

@@ -29,7 +29,7 @@ var _ = Describe("Under load", func() {
 		}
 		h := load.Finish()
 		Expect(h).To(Uphold(check.NoLoss, check.NoDuplicates))
-		Expect(h.Count(history.Acknowledged)).To(Equal(len(h.Sends)))
+		Expect(h.Count(history.Acknowledged)).To(Equal(len(h.Topics[0].Sends)))
 		Expect(h.Events).NotTo(ContainElement(HaveField("Text", HaveSuffix("has no leader"))))
 	}
 

@@ -213,7 +213,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 
 		h := load.Finish()
 		Expect(h).To(Uphold(check.NoLoss, check.NoDuplicates))
-		held := slices.DeleteFunc(h.Sends, func(send history.Send) bool { return send.End-send.Begin < period*2/3 })
+		held := slices.DeleteFunc(h.Topics[0].Sends, func(send history.Send) bool { return send.End-send.Begin < period*2/3 })
 		Expect(len(held)).To(BeNumerically(">=", 3))
 	})
 
@@ -270,7 +270,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("healing never hangs, with data held and the client gone, 300 times under load", func(ctx SpecContext) {
-		load := k.ProduceAt(topic, fixtures.Publisher(specs.Client(k), topic), workload.Pace{Rate: 2000, Concurrency: 8})
+		load := k.Load(topic, workload.Producer{Publish: fixtures.Publisher(specs.Client(k), topic), Rate: 2000, Concurrency: 8})
 		faults := []chaos.Fault{
 			chaos.Isolate(chaos.Node(1)),
 			chaos.Latency(chaos.Node(1), time.Hour),

@@ -1,0 +1,67 @@
+package check
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+var forgotten = inconclusive("the run was so long that the trace has dropped some of what this needs; judge its bundle, or a shorter time")
+
+func ifRemembered(h history.History, finding Finding) Finding {
+	if h.Wire.Forgotten > 0 {
+		return forgotten
+	}
+	return finding
+}
+
+func silent(filter wire.Filter) Finding {
+	return inconclusive(spell("the wire shows nothing that matches", filter) + "; check the client id, and that the client was in use")
+}
+
+func anyOutcome(filter wire.Filter) wire.Filter {
+	filter.Error = 0
+	return filter
+}
+
+// hasError reports whether a selected exchange has the filter's error, or any if it names none.
+func hasError(filter wire.Filter, x wire.Exchange) bool {
+	if filter.Error != 0 {
+		return filter.Matches(x)
+	}
+	// ApiVersions is refused whenever a client is newer than the broker, as part of the handshake.
+	return x.Error != 0 && x.API != wire.APIVersions ||
+		slices.ContainsFunc(x.Partitions, func(p wire.Partition) bool { return p.Error != 0 && filter.MatchesPartition(p.Topic, p.Number) })
+}
+
+// eachClient makes a judge from one of a single client's exchanges.
+func eachClient(filter wire.Filter, judge func(h history.History, client string, own []wire.Exchange) Finding) func(history.History) Finding {
+	return func(h history.History) (worst Finding) {
+		byClient := map[string][]wire.Exchange{}
+		for _, x := range h.Wire.Select(filter) {
+			byClient[x.Client] = append(byClient[x.Client], x)
+		}
+		if len(byClient) == 0 {
+			return silent(filter)
+		}
+		for _, client := range slices.Sorted(maps.Keys(byClient)) {
+			worst = worse(worst, judge(h, client, byClient[client]))
+		}
+		return worst
+	}
+}
+
+func mark(x wire.Exchange) history.Event {
+	return history.Event{At: max(x.Sent, x.Ended), Text: x.String()}
+}
+
+// marks puts the first few exchanges on the timeline.
+func marks(exchanges []wire.Exchange) []history.Event {
+	var events []history.Event
+	for _, x := range exchanges[:min(len(exchanges), maxExamples)] {
+		events = append(events, mark(x))
+	}
+	return events
+}

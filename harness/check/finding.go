@@ -1,0 +1,84 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+)
+
+// maxExamples keeps a failure on one screen.
+const maxExamples = 8
+
+var held = Finding{Status: Held}
+
+func inconclusive(reason string) Finding { return Finding{Status: Inconclusive, Summary: reason} }
+
+// worse keeps the earlier of two findings that are equally bad.
+func worse(a, b Finding) Finding {
+	if b.Status > a.Status {
+		return b
+	}
+	return a
+}
+
+// eachTopic makes a judge from one of single topics, which gives no status for a topic that is not its
+// business. If none is, the run is inconclusive for want of what is named.
+func eachTopic(wanted string, judge func(history.History, *history.Topic) Finding) func(history.History) Finding {
+	return func(h history.History) (worst Finding) {
+		for i := range h.Topics {
+			worst = worse(worst, judge(h, &h.Topics[i]))
+		}
+		if worst.Status == 0 {
+			return inconclusive("the run had no " + wanted + ", so nothing was shown")
+		}
+		return worst
+	}
+}
+
+// offences counts the cases of one anomaly, and words only the first few.
+type offences struct {
+	count    int
+	examples []string
+	mark     history.Event
+}
+
+// add counts a case that showed at some time.
+func (o *offences) add(at time.Duration, word func() string) {
+	if o.count++; o.count <= maxExamples {
+		o.examples = append(o.examples, word())
+	}
+	if o.count == 1 {
+		o.mark = history.Event{At: at, Text: o.examples[0]}
+	}
+}
+
+func (o *offences) list(separator string) string {
+	text := strings.Join(o.examples, separator)
+	if more := o.count - len(o.examples); more > 0 {
+		text += fmt.Sprintf("%sand %d more", separator, more)
+	}
+	return text
+}
+
+// finding is held if there was no case. The summary follows their number.
+func (o *offences) finding(label, summary string) Finding {
+	if o.count == 0 {
+		return held
+	}
+	return Finding{
+		Status: Broken, Summary: fmt.Sprintf("%d %s", o.count, summary), Details: []Detail{{label, o.list("\n")}},
+		Marks: []history.Event{{At: o.mark.At, Text: o.mark.Text + "   <- first offence"}},
+	}
+}
+
+func place(t *history.Topic, at history.Position) string {
+	return fmt.Sprintf("%s/%d offset %d", t.Name, at.Partition, at.Offset)
+}
+
+func moment(h history.History, at time.Duration) string {
+	return fmt.Sprintf("%+.3fs", (at - h.Start).Seconds())
+}
+
+func rounded(d time.Duration) time.Duration { return d.Round(time.Millisecond) }

@@ -1,0 +1,196 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+)
+
+// Source is how a client learns of a new leader.
+type Source string
+
+// The sources.
+const (
+	// ByMetadata is a Metadata reply that names the leader before the retry.
+	ByMetadata Source = "metadata"
+	// ByHint is the leader that the error itself names (KIP-951), with a retry before any such Metadata reply.
+	ByHint Source = "hint"
+)
+
+// defaultPatience bounds a recovery for which no bound is given.
+const defaultPatience = 30 * time.Second
+
+// Refresh narrows RefreshAndRetry. The zero value is any client, either source and 30 seconds.
+type Refresh struct {
+	// Filter selects by Client, Topic, Partitions and API: Produce, Fetch or ShareFetch.
+	Filter wire.Filter
+	By     Source
+	// Within bounds the time from meeting the stale leader to the next success.
+	Within time.Duration
+}
+
+// RefreshAndRetry holds if clients met a stale leader, by error 6 or 74 or a dead connection, and each time
+// learnt who leads, retried there and were served in time. It is inconclusive if none met one.
+func RefreshAndRetry(r Refresh) Check {
+	problems := []error{r.Filter.Validate()}
+	if valid := []string{string(ByMetadata), string(ByHint)}; r.By != "" && !slices.Contains(valid, string(r.By)) {
+		problems = append(problems, advice.Unknown("source", string(r.By), valid))
+	}
+	if r.Filter.API != "" && !slices.Contains(routed, r.Filter.API) || r.Filter.Broker != 0 || r.Filter.Error != 0 {
+		problems = append(problems, errors.New("it follows Produce, Fetch and ShareFetch from broker to broker; filter only by those, client, topic and partition"))
+	}
+	name := spell("refresh-and-retry", r.Filter, optBy, string(r.By), optWithin, optional(r.Within))
+	r.Within = cmp.Or(r.Within, defaultPatience)
+	return Check{
+		Name:        name,
+		Promise:     fmt.Sprintf("a client that meets a stale leader learns the new one%s, and is served there within %s", r.By.phrase(), r.Within),
+		Judge:       r.judge,
+		NeedsNoLoad: true,
+		invalid:     errors.Join(append(problems, positive(optWithin, r.Within))...),
+	}
+}
+
+func (s Source) phrase() string {
+	return map[Source]string{ByMetadata: " from Metadata", ByHint: " from the error's hint"}[s]
+}
+
+func (r Refresh) judge(h history.History) (worst Finding) {
+	var unfinished Finding
+	for _, e := range episodesIn(h.Wire, r.Filter) {
+		var finding Finding
+		if e.served != nil {
+			finding = r.judgeRetry(h, e)
+		} else if finding = r.judgeSilence(h, e); finding.Status == Held {
+			unfinished = inconclusive(fmt.Sprintf("%s met a stale leader, and the run ended before it was served again", e.stream))
+			continue
+		}
+		if finding.Status == Broken && h.Wire.Forgotten >= e.met.At {
+			finding = forgotten
+		}
+		worst = worse(worst, finding)
+	}
+	if worst.Status == 0 {
+		return worse(unfinished, inconclusive("no client met a stale leader; move or kill a leader while the client uses it"))
+	}
+	return worst
+}
+
+func (e *episode) need() need { return need{[]string{e.topic}, e.api != wire.Produce} }
+
+func (r Refresh) judgeRetry(h history.History, e *episode) Finding {
+	if e.served.Broker == e.stale && !e.refused {
+		return Finding{} // The connection broke, and the leader was right all along.
+	}
+	metadata, hint := e.told(h.Wire)
+	took := e.served.Ended - cmp.Or(e.waiting, e.retry.Sent)
+	source := ByMetadata
+	if metadata == nil {
+		source = ByHint
+	}
+	summary := fmt.Sprintf("%s learnt of node %d%s, and was served after %s", e.stream, e.served.Broker, source.phrase(), rounded(took))
+	finding := e.need().overdue(h, e.served.Ended-took, e.served.Ended, r.Within, summary)
+	switch {
+	case metadata == nil && hint == nil:
+		finding = Finding{Status: Broken, Summary: fmt.Sprintf("%s retried at node %d without asking who leads", e.stream, e.served.Broker)}
+	case r.By == ByHint && hint != nil && metadata != nil:
+		finding = worse(finding, inconclusive(fmt.Sprintf("%s had both the hint and a Metadata reply before it retried", e.stream)))
+	case r.By != "" && r.By != source:
+		finding = Finding{Status: Broken, Summary: summary + ", but not" + r.By.phrase()}
+	case finding.Status == Held:
+		finding.Summary = summary
+	}
+	finding.Marks = []history.Event{{At: e.met.At, Text: e.met.Text + "   <- the stale leader"}}
+	for _, x := range slices.Compact([]*wire.Exchange{hint, metadata, e.retry, e.served}) {
+		if x != nil && x.Ended != e.met.At {
+			finding.Marks = append(finding.Marks, mark(*x))
+		}
+	}
+	return finding
+}
+
+// judgeSilence judges an episode that no success ended. It is held while there is still time.
+func (r Refresh) judgeSilence(h history.History, e *episode) Finding {
+	var later []wire.Exchange
+	for _, x := range h.Wire.Exchanges {
+		if p, about := x.Partition(e.topic, e.partition); x.Sent > e.met.At && x.Client == e.client {
+			later = append(later, x)
+		} else if x.Sent > e.met.At && about && x.API == e.api && e.api != wire.Produce && p.Error == 0 && x.Fate == wire.Answered {
+			return Finding{} // Another member of its group may have taken the partition over.
+		}
+	}
+	// A client that is closed loses its open requests too, and then owes nothing.
+	end := h.End
+	if !e.refused {
+		if e.waiting == 0 || len(later) == 0 || leaderAtEnd(h, e) == e.stale {
+			return Finding{}
+		}
+		end = later[len(later)-1].Sent
+	}
+	finding := e.need().overdue(h, e.waiting, end, r.Within,
+		fmt.Sprintf("%s met a stale leader, node %d, and was not served again in %s", e.stream, e.stale, rounded(end-e.waiting)))
+	finding.Marks = append([]history.Event{{At: e.met.At, Text: e.met.Text + "   <- the stale leader"}}, marks(later)...)
+	return finding
+}
+
+func leaderAtEnd(h history.History, e *episode) int {
+	for _, change := range slices.Backward(h.Changes) {
+		if p := change.Partition; p != nil && p.Topic == e.topic && p.Number == e.partition {
+			return p.Leader
+		}
+	}
+	return e.stale
+}
+
+// Rebootstraps holds if a client whose brokers failed it asked a bootstrap address for Metadata
+// again, within a time. With 0 that is 30 seconds. client may end in *, and is any client if empty.
+func Rebootstraps(client string, within time.Duration) Check {
+	filter := wire.Filter{Client: client}
+	name := spell("rebootstraps", filter, optWithin, optional(within))
+	within = cmp.Or(within, defaultPatience)
+	return Check{
+		Name:    name,
+		Promise: fmt.Sprintf("a client that has lost its brokers goes back to a bootstrap address within %s", within),
+		Judge: eachClient(filter, func(h history.History, client string, own []wire.Exchange) Finding {
+			return judgeRebootstrap(h, client, own, within)
+		}),
+		NeedsNoLoad: true,
+		invalid:     positive(optWithin, within),
+	}
+}
+
+func judgeRebootstrap(h history.History, client string, own []wire.Exchange, within time.Duration) Finding {
+	lost, bootstrap := history.Event{At: math.MaxInt64}, map[int]bool{}
+	for _, c := range h.Wire.Connections {
+		if bootstrap[c.ID] = c.Bootstrap; c.Client == client && !c.Bootstrap && c.Failed() && c.Closed < lost.At {
+			lost = history.Event{At: c.Closed, Text: c.String()}
+		}
+	}
+	if i := slices.IndexFunc(own, func(x wire.Exchange) bool { return x.Error == wire.RebootstrapRequired }); i >= 0 && own[i].Ended < lost.At {
+		lost = mark(own[i])
+	}
+	name := advice.Printable(client)
+	if lost.Text == "" {
+		return inconclusive(name + " never lost a broker; move the addresses while it is in use")
+	}
+	later := slices.DeleteFunc(slices.Clone(own), func(x wire.Exchange) bool { return x.Sent < lost.At })
+	back := slices.IndexFunc(later, func(x wire.Exchange) bool { return x.API == wire.Metadata && bootstrap[x.Connection] })
+	switch {
+	case back >= 0 && later[back].Sent-lost.At <= within:
+		return Finding{Status: Held, Summary: fmt.Sprintf("%s went back after %s", name, rounded(later[back].Sent-lost.At))}
+	case h.End-lost.At <= within:
+		return inconclusive(fmt.Sprintf("the run ended %s after %s lost a broker; give it longer", rounded(h.End-lost.At), name))
+	case h.Wire.Forgotten >= lost.At:
+		return forgotten
+	}
+	return Finding{
+		Status: Broken, Summary: fmt.Sprintf("%s lost a broker, and asked no bootstrap address in the next %s", name, within),
+		Marks: append([]history.Event{lost}, marks(later)...),
+	}
+}

@@ -1,0 +1,69 @@
+package history
+
+import (
+	"fmt"
+	"time"
+)
+
+// Fault is one injected fault.
+type Fault struct {
+	Spelling string `json:"spelling"`
+	// Nodes are what its target resolved to.
+	Nodes []int `json:"nodes,omitzero"`
+	// Begin is when the injection began.
+	Begin time.Duration `json:"begin"`
+	// End is when the fault was healed, or had run its course. It is 0 while the fault is in force.
+	End time.Duration `json:"end,omitzero"`
+	// MetNoTraffic marks a network or protocol fault that nothing ran into.
+	MetNoTraffic bool `json:"metNoTraffic,omitzero"`
+}
+
+// Outage is a time in which even a faultless client might have got no answer.
+type Outage struct {
+	// Topic is empty for an outage of the coordinators, which only groups and transactions need.
+	Topic string        `json:"topic"`
+	Begin time.Duration `json:"begin"`
+	// End is 0 if it had not ended.
+	End    time.Duration `json:"end,omitzero"`
+	Reason string        `json:"reason"`
+}
+
+// Event is a line of the timeline.
+type Event struct {
+	At   time.Duration `json:"at"`
+	Text string        `json:"text"`
+}
+
+func (e Event) String() string {
+	return fmt.Sprintf("%+8.3fs  %s", e.At.Seconds(), e.Text)
+}
+
+// Change is the new state of one node or one partition. The cluster is looked at
+// four times a second, so the change itself came up to that much before At.
+type Change struct {
+	At        time.Duration   `json:"at"`
+	Node      *NodeState      `json:"node,omitzero"`
+	Partition *PartitionState `json:"partition,omitzero"`
+}
+
+// NodeState is what a node is doing.
+type NodeState struct {
+	ID int `json:"id"`
+	// Roles is "broker", "controller" or "broker,controller".
+	Roles string `json:"roles"`
+	// Status is "running", "paused" or "down".
+	Status string `json:"status"`
+	Fenced bool   `json:"fenced,omitzero"`
+	// Active marks the active controller.
+	Active bool `json:"active,omitzero"`
+}
+
+// PartitionState is who holds a partition of a topic that is not Kafka's own.
+type PartitionState struct {
+	Topic  string `json:"topic"`
+	Number int    `json:"number"`
+	// Leader is -1 if there is none.
+	Leader   int   `json:"leader"`
+	Replicas []int `json:"replicas"`
+	ISR      []int `json:"isr"`
+}

@@ -1,0 +1,177 @@
+package tap
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// greetingLimit is how long a connection that is to be reset may take to send its first
+// request. That has the client id, without which its attempts could not be told from another's.
+const greetingLimit = 100 * time.Millisecond
+
+// connection relays one client connection, and keeps its open exchanges.
+type connection struct {
+	tap           *Tap
+	door          Door
+	fromContainer bool
+	client, link  net.Conn
+	// alive ends when the connection is aborted, or the tap closed.
+	alive context.Context
+	kill  context.CancelFunc
+	// ended is closed once the client's side has ended, and greeted once it has sent anything.
+	ended, greeted chan struct{}
+	// mutedUntil is when a throttled client's next request is let through, on the tap's clock.
+	mutedUntil atomic.Int64
+
+	mu     sync.Mutex
+	record wire.Connection
+	// open are the exchanges whose fate is not settled, oldest first.
+	open []*exchange
+	// fetchOffsets is where each partition was last asked for. A fetch session leaves out those that have not moved.
+	fetchOffsets map[partitionKey]int64
+}
+
+func (t *Tap) relay(door Door, client net.Conn, fromContainer bool) {
+	c := &connection{
+		tap: t, door: door, fromContainer: fromContainer, client: client,
+		ended: make(chan struct{}), greeted: make(chan struct{}), fetchOffsets: map[partitionKey]int64{},
+		record: wire.Connection{Broker: door.Node, Bootstrap: door.Generation == Bootstrap, Opened: t.options.Now()},
+	}
+	c.alive, c.kill = context.WithCancel(t.alive)
+	defer c.kill()
+	t.journal.opened(c)
+	if t.retired(door) {
+		t.turnedAway.Add(1)
+		c.turnAway(addressMoved)
+		return
+	}
+	var err error
+	if c.link, err = t.options.Dial(c.alive, door.Node, fromContainer); err != nil {
+		c.turnAway("")
+		return
+	}
+	defer context.AfterFunc(c.alive, func() {
+		c.abort("the cluster was stopped")
+		reset(c.link)
+	})()
+	var directions sync.WaitGroup
+	directions.Go(func() { c.relayRequests(newOutlet(&directions)) })
+	c.relayReplies(newOutlet(&directions))
+	directions.Wait()
+	_ = c.link.Close()
+}
+
+func (c *connection) turnAway(note string) {
+	_ = c.client.SetReadDeadline(time.Now().Add(greetingLimit))
+	if frame, err := newRequestReader(c.client).next(); err == nil {
+		c.begin(frame)
+	}
+	c.abort(note)
+}
+
+func (c *connection) relayRequests(toBroker *outlet) {
+	greet := sync.OnceFunc(func() { close(c.greeted) })
+	defer greet()
+	frames := newRequestReader(c.client)
+	for {
+		frame, err := frames.next()
+		if bad, ok := errors.AsType[badFrame](err); ok {
+			c.end(wire.Reset, string(bad))
+		}
+		if err != nil {
+			c.end(wire.ClosedByClient, "")
+			// What a fault holds still arrives, as it would across a partition.
+			toBroker.pass(step{run: func() { _ = c.link.Close() }}, false)
+			return
+		}
+		if toBroker.pass(c.request(frame)) {
+			frames.disown()
+		}
+		greet()
+	}
+}
+
+func (c *connection) relayReplies(toClient *outlet) {
+	frames := newReplyReader(c.link)
+	for replies := 0; ; replies++ {
+		frame, err := frames.next()
+		if err != nil {
+			// The way to a sidecar turns every end into a plain close, so the cause is inferred.
+			ending := wire.ClosedByBroker
+			if mode := c.tap.mode(c.door.Node); !errors.Is(err, io.EOF) || replies == 0 || mode.Reset || mode.Refuse {
+				ending = wire.Reset
+			}
+			select {
+			case <-c.greeted:
+			case <-time.After(greetingLimit):
+			}
+			toClient.pass(step{run: func() { c.end(ending, "") }}, false)
+			return
+		}
+		if toClient.pass(c.reply(frame)) {
+			frames.disown()
+		}
+	}
+}
+
+// abort resets the connection, and discards what a fault holds.
+func (c *connection) abort(note string) {
+	c.end(wire.Reset, note)
+	c.kill()
+}
+
+// end closes the client's side, and loses its open exchanges. Only the first call counts.
+func (c *connection) end(ending wire.Ending, note string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.record.Ending != "" {
+		return
+	}
+	for len(c.open) > 0 {
+		c.settle(c.open[0], c.open[0].Exchange, wire.Lost)
+	}
+	c.record.Closed, c.record.Ending, c.record.Note = c.tap.options.Now(), ending, note
+	c.tap.journal.closed(c.record)
+	close(c.ended)
+	if ending == wire.Reset {
+		reset(c.client)
+	} else {
+		_ = c.client.Close()
+	}
+}
+
+// settle records an exchange's fate, and reports whether it was still open. The caller holds the mutex.
+func (c *connection) settle(x *exchange, seen wire.Exchange, fate wire.Fate) bool {
+	i := slices.Index(c.open, x)
+	if i < 0 {
+		return false
+	}
+	c.open = slices.Delete(c.open, i, i+1)
+	if fate == wire.Lost {
+		c.record.Lost++
+	} else {
+		c.record.Answered++
+	}
+	seen.Ended, seen.Fate, seen.Note = c.tap.options.Now(), fate, x.Note
+	c.tap.journal.settled(seen)
+	return true
+}
+
+// snapshot returns the connection and its pending exchanges.
+func (c *connection) snapshot() (wire.Connection, []wire.Exchange) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pending := make([]wire.Exchange, len(c.open))
+	for i, x := range c.open {
+		pending[i] = x.Exchange
+	}
+	return c.record, pending
+}

@@ -1,0 +1,93 @@
+package tap
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// Watcher is told of traffic as it passes. Its functions may be nil. They hold
+// the connection up, must not call the tap, and must copy the bytes that they keep.
+type Watcher struct {
+	Settled func(wire.Exchange)
+	Closed  func(wire.Connection)
+
+	// Topic is the one whose records are unpacked for Produced and Fetched.
+	Topic string
+	// Produced is called before the broker sees the request, and so before Settled.
+	Produced func(wire.Exchange, wire.Partition, []*kgo.Record)
+	// Fetched is given the records that the client's isolation level lets it use.
+	Fetched func(wire.Exchange, []*kgo.Record)
+}
+
+// Watch starts telling a watcher. A call that is under way may outlast stop.
+func (t *Tap) Watch(watcher Watcher) (stop func()) {
+	j := t.journal
+	change := func(edit func([]*Watcher) []*Watcher) {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.watchers.Store(new(edit(slices.Clone(*j.watchers.Load()))))
+	}
+	change(func(all []*Watcher) []*Watcher { return append(all, &watcher) })
+	return func() {
+		change(func(all []*Watcher) []*Watcher {
+			return slices.DeleteFunc(all, func(w *Watcher) bool { return w == &watcher })
+		})
+	}
+}
+
+var decompressor = sync.OnceValue(func() kgo.Decompressor { return kgo.DefaultDecompressor() })
+
+func (j *journal) produced(e wire.Exchange, request kmsg.Request) {
+	produce, ok := request.(*kmsg.ProduceRequest)
+	if !ok {
+		return
+	}
+	for _, watcher := range *j.watchers.Load() {
+		if watcher.Produced == nil {
+			continue
+		}
+		// The exchange lists the partitions in the request's order, and a topic that has none once.
+		described := e.Partitions
+		for _, topic := range produce.Topics {
+			for i, partition := range topic.Partitions {
+				if p := described[i]; p.Topic == watcher.Topic {
+					options := kgo.ProcessFetchPartitionOpts{Topic: p.Topic, Partition: partition.Partition}
+					unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{RecordBatches: partition.Records}, decompressor(), nil)
+					watcher.Produced(e, p, unpacked.Records)
+				}
+			}
+			described = described[max(len(topic.Partitions), 1):]
+		}
+	}
+}
+
+func (j *journal) fetched(e wire.Exchange, x *exchange, offsets map[partitionKey]int64, topics *topicNames) {
+	reply, ok := x.reply.(*kmsg.FetchResponse)
+	if !ok {
+		return
+	}
+	for _, watcher := range *j.watchers.Load() {
+		for _, topic := range reply.Topics {
+			if watcher.Fetched == nil || topics.of(reflect.ValueOf(topic)) != watcher.Topic {
+				continue
+			}
+			for _, partition := range topic.Partitions {
+				options := kgo.ProcessFetchPartitionOpts{
+					Topic: watcher.Topic, Partition: partition.Partition, Offset: offsets[partitionKey{watcher.Topic, int(partition.Partition)}],
+				}
+				if x.readCommitted {
+					options.IsolationLevel = kgo.ReadCommitted()
+				}
+				if unpacked, _ := kgo.ProcessFetchPartition(options, &partition, decompressor(), nil); len(unpacked.Records) > 0 {
+					watcher.Fetched(e, unpacked.Records)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package trial
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/bundle"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/tap"
+)
+
+// flushInterval bounds what a killed process loses of its evidence.
+const flushInterval = 100 * time.Millisecond
+
+// scribe writes a trial's bundle as the run goes.
+type scribe struct {
+	*bundle.Writer
+	trial   *Trial
+	unwatch func()
+	stop    chan struct{}
+	writing sync.WaitGroup
+
+	opening sync.Mutex
+	topics  int
+
+	// What has been written so far. Only one goroutine at a time catches up.
+	faults          []history.Fault
+	outages         []history.Outage
+	events, changes int
+	logs            map[int]int
+}
+
+func newScribe(t *Trial, writer *bundle.Writer) *scribe {
+	s := &scribe{Writer: writer, trial: t, stop: make(chan struct{}), logs: map[int]int{}}
+	nodes := control.Of(t.cluster)
+	for _, node := range nodes.Nodes() {
+		if s.logs[node.ID] = 0; t.began > 0 {
+			_, s.logs[node.ID] = nodes.LogSince(node.ID, math.MaxInt)
+		}
+	}
+	s.unwatch = nodes.Tap().Watch(tap.Watcher{Settled: s.Exchange, Closed: s.Connection})
+	s.writing.Go(func() {
+		for {
+			s.catchUp()
+			select {
+			case <-s.stop:
+				return
+			case <-time.After(flushInterval):
+			}
+		}
+	})
+	return s
+}
+
+func (s *scribe) journal(line bundle.Line) (topic int) {
+	if line.Opened != nil {
+		s.opening.Lock()
+		defer s.opening.Unlock()
+		s.topics++
+		topic = s.topics
+	}
+	s.Add(line)
+	return topic
+}
+
+func (s *scribe) catchUp() {
+	faults, outages := s.trial.ownFaults(), s.trial.monitor.Outages()
+	for i, fault := range faults {
+		if i >= len(s.faults) || s.faults[i].End != fault.End {
+			s.Add(bundle.Line{Number: i + 1, Fault: &fault})
+		}
+	}
+	for i, outage := range outages {
+		if i >= len(s.outages) || s.outages[i] != outage {
+			s.Add(bundle.Line{Number: i + 1, Outage: &outage})
+		}
+	}
+	events, changes := s.trial.ownEvents(), s.trial.cluster.Recorder().Changes()
+	for _, event := range events[s.events:] {
+		s.Add(bundle.Line{Event: &event})
+	}
+	for _, change := range changes[s.changes:] {
+		s.Add(bundle.Line{Change: &change})
+	}
+	s.faults, s.outages, s.events, s.changes = faults, outages, len(events), len(changes)
+
+	nodes := control.Of(s.trial.cluster)
+	for _, node := range nodes.Nodes() {
+		if _, known := s.logs[node.ID]; !known {
+			s.logs[node.ID] = 0
+		}
+	}
+	for id, position := range s.logs {
+		var text string
+		text, s.logs[id] = nodes.LogSince(id, position)
+		s.Log(id, text)
+	}
+	s.Flush()
+}
+
+func (s *scribe) close(failure string) error {
+	close(s.stop)
+	s.writing.Wait()
+	s.unwatch()
+	now := s.trial.cluster.Recorder().Now()
+	open := s.trial.cluster.Trace(now)
+	for _, e := range open.Exchanges {
+		if e.Fate == wire.Pending {
+			s.Exchange(e)
+		}
+	}
+	for _, c := range open.Connections {
+		if c.Ending == "" {
+			s.Connection(c)
+		}
+	}
+	s.catchUp()
+	return s.Close(bundle.Closed{At: now, Failure: failure})
+}
