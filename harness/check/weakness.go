@@ -23,7 +23,7 @@ func around(fault history.Fault, begin, end time.Duration) bool {
 
 // faultsDuring leaves out those that only set the scene, or came after the load.
 func faultsDuring(h history.History) []history.Fault {
-	return slices.DeleteFunc(slices.Clone(h.Faults), func(f history.Fault) bool { return !around(f, h.Start, h.End) })
+	return slices.DeleteFunc(slices.Clone(h.Faults), func(f history.Fault) bool { return f.Begin > h.End || f.End != 0 && f.End < h.Start })
 }
 
 // weakness says why a history cannot show that anything held. It is empty for a sound run.

@@ -264,9 +264,6 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		Expect(k.Harness().Recorder().Faults()).To(ContainElement(And(
 			HaveField("Spelling", "isolate node:2 traffic=client"), HaveField("MetNoTraffic", true))))
 		established(2)
-
-		// The report would make the next specs' histories inconclusive until the fault has left their window.
-		Consistently(k.State, time.Second).Should(BeHealthy())
 	})
 
 	It("healing never hangs, with data held and the client gone, 300 times under load", func(ctx SpecContext) {
