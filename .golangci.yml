@@ -135,6 +135,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
             - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/spelling
         report:
           list-mode: lax
           files: ["**/harness/report/**", "!$test"]
@@ -180,6 +181,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/kraft
             - github.com/kraftchaos/kraftchaos/internal/links
             - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/spelling
             - github.com/kraftchaos/kraftchaos/internal/tap
         matchers:
           list-mode: lax
@@ -192,6 +194,58 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/report
             - github.com/kraftchaos/kraftchaos/harness/wire
             - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/bundle
+        spelling:
+          list-mode: lax
+          files: ["**/internal/spelling/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        bundle:
+          list-mode: lax
+          files: ["**/internal/bundle/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/report
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+        load:
+          list-mode: lax
+          files: ["**/internal/load/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/harness/workload
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/bundle
+            - github.com/kraftchaos/kraftchaos/internal/child
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/tap
+        trial:
+          list-mode: lax
+          files: ["**/internal/trial/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/chaos$
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/report
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/harness/workload
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/bundle
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/load
+            - github.com/kraftchaos/kraftchaos/internal/tap
         downstream:
           list-mode: lax
           files: ["**/suites/**", "**/fixtures/**", "**/examples/**"]
