@@ -18,6 +18,7 @@ require (
 	github.com/testcontainers/testcontainers-go v0.45.0 // indirect
 	github.com/twmb/franz-go/pkg/kmsg v1.15.2 // indirect
 	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/time v0.11.0 // indirect
 )
 
 require (

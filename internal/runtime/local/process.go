@@ -24,7 +24,7 @@ func start(command *exec.Cmd, running *sync.WaitGroup) (runtime.Process, error) 
 	}
 	p := &process{command: command, done: make(chan struct{})}
 	running.Go(func() {
-		_ = <-exited
+		<-exited //nolint:errcheck // Exit reads the status from the command.
 		close(p.done)
 	})
 	return p, nil
