@@ -248,7 +248,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/tap
         downstream:
           list-mode: lax
-          files: ["**/suites/**", "**/fixtures/**", "**/examples/**"]
+          files: ["**/suites/**", "**/fixtures/*.go", "**/examples/**"]
           deny:
             - pkg: github.com/kraftchaos/kraftchaos/internal
               desc: this code is written as a user would write it, on the public packages
