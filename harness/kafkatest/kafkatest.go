@@ -36,6 +36,8 @@ type Cluster struct {
 	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
 	failed  bool
 	failure string
+	// sawFailure outlasts a failed spec, whose cluster Ginkgo may go on sharing with specs that pass.
+	sawFailure bool
 }
 
 // Start returns a cluster that is ready for use, and removes it when the test ends. It fails
@@ -94,7 +96,8 @@ func (k *Cluster) finish() {
 	if problem = cmp.Or(k.cluster.Stop(), problem); problem != nil {
 		k.failure = trial.Blame(problem)
 	}
-	page, err := k.trial.End(k.failed || problem != nil || k.t.Failed() || panicking(), k.failure)
+	k.noteFailure()
+	page, err := k.trial.End(k.failed || problem != nil || k.sawFailure || panicking(), k.failure)
 	switch where := pointers(page, err, k.trial.Rerun()); {
 	case problem != nil:
 		k.t.Fatalf("%s\n%s", k.failure, where)
@@ -102,6 +105,8 @@ func (k *Cluster) finish() {
 		k.t.Log("\n" + where)
 	}
 }
+
+func (k *Cluster) noteFailure() { k.sawFailure = k.sawFailure || k.t.Failed() }
 
 // panicking reports whether a panic runs this clean-up, during which t.Failed may still be false.
 func panicking() bool { return bytes.Contains(debug.Stack(), []byte("\npanic(")) }
@@ -115,7 +120,7 @@ func (k *Cluster) fail(message string) {
 
 func (k *Cluster) must(err error) {
 	k.t.Helper()
-	if err == nil {
+	if k.noteFailure(); err == nil {
 		return
 	}
 	if stall, stalled := errors.AsType[*trial.Stall](err); stalled {

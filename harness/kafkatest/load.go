@@ -34,7 +34,10 @@ func (k *Cluster) Load(topic harness.Topic, parts ...workload.Part) *Load {
 	started, err := k.trial.Load(k.Context(), topic, parts...)
 	k.must(err)
 	// Clean-ups run in reverse, so this one comes before that of the user's client.
-	k.t.Cleanup(started.Abandon)
+	k.t.Cleanup(func() {
+		started.Abandon()
+		k.noteFailure()
+	})
 	return &Load{k, started}
 }
 
