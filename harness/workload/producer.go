@@ -51,7 +51,7 @@ type Producer struct {
 	Size int
 	// Keys is the number of different keys. By default each record has its own.
 	Keys int
-	// Patience is how long the end of a load waits for a send while the cluster can serve. The default is 30 seconds.
+	// Patience is how long the end of a load waits for a send while the cluster can serve. The default is the cluster's Timeout.
 	Patience time.Duration
 
 	// Acks is AcksAll by default. Any other turns idempotence off. This field and those below are for the built-in producer.

@@ -40,6 +40,16 @@ var shortTimers = map[string]string{
 	"replica.high.watermark.checkpoint.interval.ms": "1000",
 	"group.initial.rebalance.delay.ms":              "0",
 	"group.min.session.timeout.ms":                  "500",
+	"group.consumer.heartbeat.interval.ms":          "500",
+	"group.consumer.min.heartbeat.interval.ms":      "500",
+	"group.consumer.session.timeout.ms":             "10000",
+	"group.consumer.min.session.timeout.ms":         "1000",
+	"group.share.heartbeat.interval.ms":             "500",
+	"group.share.min.heartbeat.interval.ms":         "500",
+	"group.share.session.timeout.ms":                "10000",
+	"group.share.min.session.timeout.ms":            "1000",
+	// A share group whose first join a fault interrupts gets no partitions for this long.
+	"group.share.initialize.retry.interval.ms": "5000",
 }
 
 const (

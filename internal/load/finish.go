@@ -45,6 +45,9 @@ func (l *Load) Finish(ctx context.Context) {
 	})
 }
 
+// patience outlasts the timeouts that clients have by default, such as a group's session of 45 seconds.
+func (l *Load) patience() time.Duration { return l.stage.Cluster.Config().Timeout }
+
 // StopProducing begins no more sends.
 func (l *Load) StopProducing() {
 	for _, p := range l.producers {
@@ -82,7 +85,7 @@ func (l *Load) drain(ctx context.Context, measure Measure, left func() (count in
 
 func (l *Load) drainProducer(ctx context.Context, p *producer) {
 	stuck := l.drain(ctx, Acks, func() (int, time.Duration) {
-		return int(p.crew.running.Load()) + len(p.underWay), cmp.Or(p.spec.Patience, defaultPatience)
+		return int(p.crew.running.Load()) + len(p.underWay), cmp.Or(p.spec.Patience, l.patience())
 	})
 	if stuck {
 		l.source.hang(func(lane int) bool { return lane >= p.firstLane && lane <= p.lastLane })
@@ -155,7 +158,7 @@ func (l *Load) drainTransform(ctx context.Context, t *transform) {
 				delete(waiting, l.origin.identify(fromLog(record)))
 			}
 		}
-		return len(waiting), defaultPatience
+		return len(waiting), l.patience()
 	})
 	l.dismiss(ctx, t.crew)
 	t.output.settle(l.read(ctx, t.output, entries))
@@ -164,7 +167,7 @@ func (l *Load) drainTransform(ctx context.Context, t *transform) {
 // dismiss reports whether the crew hangs.
 func (l *Load) dismiss(ctx context.Context, c *crew) (stuck bool) {
 	c.dismiss()
-	return l.drain(ctx, Deliveries, func() (int, time.Duration) { return int(c.running.Load()), defaultPatience })
+	return l.drain(ctx, Deliveries, func() (int, time.Duration) { return int(c.running.Load()), l.patience() })
 }
 
 func (l *Load) drainGroup(ctx context.Context, g *group) {
@@ -199,7 +202,7 @@ func (l *Load) drainGroup(ctx context.Context, g *group) {
 		}
 		for _, at := range waiting {
 			if at.Offset >= passed[at.Partition] {
-				return len(waiting), defaultPatience
+				return len(waiting), l.patience()
 			}
 		}
 		return len(waiting), pastPatience

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,7 +18,6 @@ import (
 const (
 	defaultRate        = 200
 	defaultConcurrency = 100
-	defaultPatience    = 30 * time.Second
 )
 
 // producer drives one workload.Producer.

@@ -52,7 +52,7 @@ func (d Direct) Produce(ctx context.Context, topic harness.Topic, value string) 
 	ginkgo.GinkgoHelper()
 	partition, _ := d.k.State().Partition(topic.Name, 0)
 	response, err := Ask[*kmsg.ProduceResponse](ctx, d, &kmsg.ProduceRequest{TimeoutMillis: int32(d.produceTimeout.Milliseconds()), Topics: []kmsg.ProduceRequestTopic{{
-		Topic: topic.Name, TopicID: partition.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batchOf(value)}},
+		Topic: topic.Name, TopicID: partition.TopicID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: BatchOf(value)}},
 	}}})
 	if err != nil {
 		return err
@@ -60,7 +60,8 @@ func (d Direct) Produce(ctx context.Context, topic harness.Topic, value string) 
 	return kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 }
 
-func batchOf(value string) []byte {
+// BatchOf returns a batch of one record.
+func BatchOf(value string) []byte {
 	record := kmsg.Record{Value: []byte(value)}
 	record.Length = int32(len(record.AppendTo(nil)) - 1)
 	now := time.Now().UnixMilli()
