@@ -12,6 +12,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
@@ -81,6 +82,13 @@ func (c *Cluster) upgradeFeature(ctx context.Context, name string, level int) er
 	case level <= feature.Level || level > min(feature.Max, math.MaxInt16):
 		return fmt.Errorf("%w: it is at level %d, and this Kafka supports up to %d; ask for a level between, or format lower with Config.Features",
 			ErrInvalid, feature.Level, feature.Max)
+	}
+	for _, node := range c.nodes.Nodes() {
+		// 4.0 would answer with success, and leave the quorum static.
+		if name == kraftVersion && node.Controller && kraft.VersionMatches(node.Version, "4.0") {
+			return fmt.Errorf("%w: node %d runs Kafka %s, which cannot make a static quorum dynamic; upgrade it to 4.1 or newer, or set Config.DynamicQuorum",
+				ErrInvalid, node.ID, node.Version)
+		}
 	}
 	const upgrade = 1
 	request := kmsg.NewPtrUpdateFeaturesRequest()

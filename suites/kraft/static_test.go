@@ -112,10 +112,10 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 		Expect(output).To(MatchRegexp(`metadata.version\s+SupportedMinVersion: 3.3-IV3`), "KRaft was first fit for production in 3.3")
 	})
 
-	It("becomes dynamic when kraft.version is upgraded, which 4.0 refuses", func(ctx SpecContext) {
+	It("becomes dynamic when kraft.version is upgraded, which needs 4.1", func(ctx SpecContext) {
 		err := k.Harness().UpgradeFeature(ctx, "kraft.version", 1)
 		if specs.Line(k) == "4.0" {
-			Expect(err).To(MatchError(harness.ErrInvalid))
+			Expect(err).To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring("upgrade it to 4.1"))))
 			Expect(k.Features()["kraft.version"].Level).To(BeZero())
 			return
 		}
