@@ -18,7 +18,7 @@ var smallJVM = []string{
 
 const loggingFile = "log4j2.properties"
 
-// logging sends everything to standard output, in the layout of Kafka's own files.
+// logging sends everything to standard output, in the layout of Kafka's own files, and in UTC as the report expects.
 // Log4j's shutdown hook would silence most of what a node logs after SIGTERM.
 func logging(dir, level string) agent.File {
 	return agent.File{Path: dir + "/" + loggingFile, Data: []byte(`shutdownHook=disable
@@ -27,7 +27,7 @@ rootLogger.appenderRef.out.ref=out
 appender.out.type=Console
 appender.out.name=out
 appender.out.layout.type=PatternLayout
-appender.out.layout.pattern=[%d] %p %m (%c)%n
+appender.out.layout.pattern=[%d{DEFAULT}{UTC}] %p %m (%c)%n
 `)}
 }
 
