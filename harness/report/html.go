@@ -1,8 +1,14 @@
 package report
 
 import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
@@ -32,9 +38,49 @@ type Run struct {
 	Output string
 }
 
-var page = template.Must(template.New(Page).Parse(`<!doctype html><meta charset="utf-8"><title>{{.Name}}</title><pre>{{.Text}}</pre>`))
+//go:embed page
+var sources embed.FS
 
-// HTML writes one page that needs no network.
+// source joins files of the page. A browser hashes them with Unix line ends, whatever a checkout made of those.
+func source(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		content, _ := sources.ReadFile("page/" + name) // They are embedded.
+		text.Write(content)
+	}
+	return strings.ReplaceAll(text.String(), "\r\n", "\n")
+}
+
+var layout = sync.OnceValue(func() *template.Template { return template.Must(template.New(Page).Parse(source("page.html"))) })
+
+// document is what the layout is given.
+type document struct {
+	summary
+	Chart chart
+	// Thinned says what was left out to keep the page small.
+	Thinned []string
+	Policy  string
+	Style   template.CSS
+	Script  template.JS
+}
+
+// HTML writes one page that needs no network. However long the run, the page stays under 5 MB:
+// it keeps the detail near marks and faults, and says what it left out.
 func HTML(w io.Writer, run Run) error {
-	return page.Execute(w, struct{ Name, Text string }{run.Name, Text(run.History, run.Verdicts)})
+	run.Verdicts = worstFirst(run.Verdicts)
+	style, script := source("page.css"), source("types.js", "dom.js", "series.js", "chart.js", "moment.js", "main.js")
+	page := document{
+		Style: template.CSS(style), Script: template.JS(script),
+		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", policyHash(style), policyHash(script)),
+	}
+	thinned := new(omissions)
+	page.summary = summarize(run, thinned)
+	page.Chart = draw(run, thinned)
+	page.Thinned = *thinned
+	return layout().Execute(w, page)
+}
+
+func policyHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

@@ -4,17 +4,24 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 )
 
-// maxTimelineLines keeps a failure on one screen.
-const maxTimelineLines = 14
+// These keep a failure on one screen.
+const (
+	maxTimelineLines = 14
+	maxTimelineMarks = 8
+	maxFaultLines    = 4
+	maxErrorLength   = 300
+)
 
 // Text leads with the worst verdict: its promise, the size of the breach and examples.
 // The other verdicts follow in a line each and then, unless all held, the timeline.
@@ -22,8 +29,7 @@ func Text(h history.History, verdicts []check.Verdict) string {
 	if len(verdicts) == 0 {
 		return "inconclusive: no check was named, so nothing was judged\n"
 	}
-	verdicts = slices.Clone(verdicts)
-	slices.SortStableFunc(verdicts, func(a, b check.Verdict) int { return cmp.Compare(b.Status, a.Status) })
+	verdicts = worstFirst(verdicts)
 	worst := verdicts[0]
 
 	lines := []advice.Line{{Label: "promise", Text: worst.Promise}}
@@ -49,6 +55,10 @@ func Text(h history.History, verdicts []check.Verdict) string {
 		next = append(next, advice.Line{Label: "rerun", Text: h.Rerun})
 	}
 	return strings.TrimRight(text+"\n"+Timeline(h, worst.Marks...)+"\n"+advice.Table(next), "\n") + "\n"
+}
+
+func worstFirst(verdicts []check.Verdict) []check.Verdict {
+	return slices.SortedStableFunc(slices.Values(verdicts), func(a, b check.Verdict) int { return cmp.Compare(b.Status, a.Status) })
 }
 
 func headline(verdict check.Verdict) string {
@@ -81,33 +91,58 @@ func sendLines(h history.History) []advice.Line {
 	}
 	lines := []advice.Line{{Label: "sends", Text: counts}}
 	if lastError != "" {
-		lines = append(lines, advice.Line{Label: "last error", Text: advice.Printable(lastError)})
+		lines = append(lines, advice.Line{Label: "last error", Text: clip(advice.Printable(lastError), maxErrorLength)})
 	}
 	return lines
 }
 
-// Timeline shows the events since the load began, timed from then. Of a long run it
-// shows those around the first mark, or without marks the last ones.
+// Timeline shows the events since the load began, timed from then. Of a long run it shows
+// the first marks, and the faults and other events nearest to the first mark, or without marks to the end.
 func Timeline(h history.History, marks ...history.Event) string {
 	events := slices.DeleteFunc(slices.Concat(h.Events, marks), func(e history.Event) bool { return e.At < h.Start && !slices.Contains(marks, e) })
 	slices.SortStableFunc(events, func(a, b history.Event) int { return cmp.Compare(a.At, b.At) })
-	from := len(events) - maxTimelineLines
-	if len(marks) > 0 {
-		from = min(from, slices.Index(events, marks[0])-maxTimelineLines/3)
-	}
-	from = max(from, 0)
-	to := min(from+maxTimelineLines, len(events))
+	shown := linesToShow(h, events, marks)
 
 	var out strings.Builder
-	if from > 0 {
-		fmt.Fprintf(&out, "        ...  %d earlier\n", from)
+	next, skipped := 0, "earlier"
+	for _, i := range slices.Sorted(maps.Keys(shown)) {
+		if i > next {
+			fmt.Fprintf(&out, "        ...  %d %s\n", i-next, skipped)
+		}
+		fmt.Fprintf(&out, "  %s\n", history.Event{At: events[i].At - h.Start, Text: advice.Printable(events[i].Text)})
+		next, skipped = i+1, "more"
 	}
-	for _, event := range events[from:to] {
-		event.At, event.Text = event.At-h.Start, advice.Printable(event.Text)
-		fmt.Fprintf(&out, "  %s\n", event)
-	}
-	if to < len(events) {
-		fmt.Fprintf(&out, "        ...  %d later\n", len(events)-to)
+	if next < len(events) {
+		fmt.Fprintf(&out, "        ...  %d later\n", len(events)-next)
 	}
 	return out.String()
+}
+
+// linesToShow puts faults before other events, or the news of many partitions would crowd out its cause.
+func linesToShow(h history.History, events, marks []history.Event) map[int]bool {
+	shown, centre := map[int]bool{}, len(events)-1
+	for _, mark := range slices.Backward(marks[:min(len(marks), maxTimelineMarks)]) {
+		centre = slices.Index(events, mark)
+		shown[centre] = true
+	}
+	// What follows a mark gets twice the room of what led to it.
+	nearest := nearestFirst(len(events), func(i int) time.Duration { return time.Duration(max(i-centre, 2*(centre-i))) })
+	faults := 0
+	for _, i := range nearest {
+		if faults < maxFaultLines && aboutFault(h, events[i]) {
+			shown[i] = true
+			faults++
+		}
+	}
+	for _, i := range nearest {
+		if len(shown) < maxTimelineLines {
+			shown[i] = true
+		}
+	}
+	return shown
+}
+
+// aboutFault reports whether an event is the injection or the end of a fault.
+func aboutFault(h history.History, event history.Event) bool {
+	return slices.ContainsFunc(h.Faults, func(f history.Fault) bool { return f.Begin <= event.At && strings.Contains(event.Text, f.Spelling) })
 }

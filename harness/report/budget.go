@@ -1,0 +1,124 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+)
+
+// The bounds on a page. With its own 40 kB they come to less than 5 MB.
+const (
+	exchangeBytes = 1_500_000
+	logBytes      = 1_200_000
+	eventBytes    = 150_000
+	outputBytes   = 100_000
+	// spanBytes is for each of faults, outages, nodes and partitions.
+	spanBytes = 120_000
+
+	maxBuckets = 10_000
+	// maxTicks is for each kind of tick in a lane.
+	maxTicks = 500
+	// maxLanes is for each of nodes, partitions and clients.
+	maxLanes      = 16
+	maxErrorLanes = 8
+	maxRows       = 5
+	maxMarks      = 50
+
+	labelBytes = 200
+	lineBytes  = 2000
+)
+
+// omissions are sentences on what a page leaves out.
+type omissions []string
+
+func (o *omissions) add(format string, arguments ...any) {
+	*o = append(*o, fmt.Sprintf(format, arguments...))
+}
+
+// some notes that only so many of all are shown, unless that is all.
+func (o *omissions) some(shown, all int, what string) {
+	if shown < all {
+		o.add("%d of %d %s", shown, all, what)
+	}
+}
+
+// runeCost is the most bytes that a character takes in HTML or in JSON.
+func runeCost(r rune) int {
+	const escaped = len(`\u003c`)
+	if r < ' ' && r != '\n' || r > '~' || strings.ContainsRune(`<>&"'+\`, r) {
+		return escaped
+	}
+	if r == '\n' {
+		return len(`\n`)
+	}
+	return 1
+}
+
+func cost(text string) (total int) {
+	for _, r := range text {
+		total += runeCost(r)
+	}
+	return total
+}
+
+// clip keeps as much of a text's start as takes limit bytes of the page.
+func clip(text string, limit int) string {
+	for i, r := range text {
+		if limit -= runeCost(r); limit < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// tail is clip for a text's end.
+func tail(text string, limit int) string {
+	for end := len(text); end > 0; {
+		r, size := utf8.DecodeLastRuneInString(text[:end])
+		if limit -= runeCost(r); limit < 0 {
+			return "…" + text[end:]
+		}
+		end -= size
+	}
+	return text
+}
+
+// label makes a name safe for one line.
+func label(text string) string { return clip(advice.Printable(text), labelBytes) }
+
+// focus holds the moments that a reader will look at, each list in order.
+type focus struct {
+	first         []time.Duration
+	marks, faults []time.Duration
+}
+
+// distance is how far a stretch of time is from what matters. It reaches furthest around the first mark.
+func (f focus) distance(from, to time.Duration) time.Duration {
+	nearest := time.Duration(math.MaxInt64)
+	for rank, moments := range [...][]time.Duration{f.first, f.marks, f.faults} {
+		i, _ := slices.BinarySearch(moments, from)
+		if i > 0 {
+			nearest = min(nearest, (from-moments[i-1])<<rank+time.Duration(rank))
+		}
+		if i < len(moments) {
+			nearest = min(nearest, max(moments[i]-to, 0)<<rank+time.Duration(rank))
+		}
+	}
+	return nearest
+}
+
+// nearestFirst returns the numbers below count in order of distance.
+func nearestFirst(count int, distance func(int) time.Duration) []int {
+	order, distances := make([]int, count), make([]time.Duration, count)
+	for i := range count {
+		order[i], distances[i] = i, distance(i)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(distances[a], distances[b]), a-b) })
+	return order
+}

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+)
+
+// chart is what the page's script draws; page/types.js describes it from that side.
+// Its times are in seconds since the history's Start, as those of the failure text are.
+type chart struct {
+	From  float64 `json:"from"`
+	To    float64 `json:"to"`
+	Marks []row   `json:"marks"`
+
+	Faults     []lane `json:"faults"`
+	Outages    []lane `json:"outages"`
+	Nodes      []lane `json:"nodes"`
+	Partitions []lane `json:"partitions"`
+	Series     series `json:"series"`
+	Errors     []lane `json:"errors"`
+	Clients    []lane `json:"clients"`
+
+	Events    []row `json:"events"`
+	Exchanges []row `json:"exchanges"`
+	Logs      []row `json:"logs"`
+}
+
+type lane struct {
+	Label string `json:"label"`
+	Spans []span `json:"spans,omitzero"`
+	// Ticks are by their kind.
+	Ticks map[string][]tick `json:"ticks,omitzero"`
+}
+
+// drawing is a chart in the making.
+type drawing struct {
+	Run
+	// The axis runs from begin to end, and reads 0 at zero.
+	begin, end, zero time.Duration
+	focus            focus
+	// accused is what the verdicts that did not hold say. A partition or a client that it names gets a lane first.
+	accused string
+	thinned *omissions
+}
+
+func draw(run Run, thinned *omissions) chart {
+	h := run.History
+	d := &drawing{Run: run, begin: h.Start, end: h.End, zero: h.Start, thinned: thinned}
+	logs := parseLogs(run.Logs, run.Started)
+	if h.End <= h.Start && len(logs) > 0 {
+		// A cluster that did not start has only its logs.
+		d.begin, d.end, d.zero = logs[0].at, logs[len(logs)-1].at, logs[0].at
+	}
+	var c chart
+	c.Marks = d.marks()
+	d.end = max(d.end, d.begin+time.Millisecond)
+	d.focusOnFaults()
+
+	c.From, c.To = d.seconds(d.begin), d.seconds(d.end)
+	c.Faults, c.Outages, c.Nodes, c.Partitions = d.faults(), d.outages(), d.nodes(), d.partitions()
+	c.Series, c.Errors, c.Clients = d.series(), d.errors(), d.clients()
+	c.Events, c.Exchanges, c.Logs = d.events(), d.exchanges(), d.logs(logs)
+	return c
+}
+
+func (d *drawing) seconds(at time.Duration) float64 {
+	return float64((at - d.zero).Microseconds()) / 1e6
+}
+
+// marks returns those of the worst verdict, and the first of each other that did not hold. It widens the axis to take them.
+func (d *drawing) marks() (marks []row) {
+	all := 0
+	for i, verdict := range d.Verdicts {
+		own := verdict.Marks
+		if i > 0 && verdict.Status == check.Held {
+			break
+		} else if i > 0 {
+			own = own[:min(len(own), 1)]
+		}
+		d.accused += verdict.Summary + "\n"
+		all += len(own)
+		for _, mark := range own[:min(len(own), maxMarks-len(marks))] {
+			d.accused += mark.Text + "\n"
+			d.begin, d.end, d.focus.marks = min(d.begin, mark.At), max(d.end, mark.At), append(d.focus.marks, mark.At)
+			text := strings.Replace(advice.Printable(mark.Text), "   <- ", " ← ", 1)
+			marks = append(marks, row{At: d.seconds(mark.At), Who: label(verdict.Name), Text: clip(text, 2*labelBytes), Tone: verdict.Status.String()})
+		}
+	}
+	d.thinned.some(len(marks), all, "marks are shown: the first.")
+	return marks
+}
+
+func (d *drawing) focusOnFaults() {
+	f := &d.focus
+	// With no mark, the trouble is most likely at the end.
+	f.first = []time.Duration{d.end}
+	if len(f.marks) > 0 {
+		f.first[0] = f.marks[0]
+	}
+	for _, fault := range d.History.Faults {
+		f.faults = append(f.faults, fault.Begin, cmp.Or(fault.End, d.end))
+	}
+	for _, outage := range d.History.Outages {
+		f.faults = append(f.faults, outage.Begin, cmp.Or(outage.End, d.end))
+	}
+	slices.Sort(f.marks)
+	slices.Sort(f.faults)
+}
+
+// accuses reports whether a verdict has a name as a whole word.
+func (d *drawing) accuses(name string) bool {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' }
+	for rest := d.accused; name != ""; {
+		before, after, found := strings.Cut(rest, name)
+		if !found {
+			break
+		}
+		last, _ := utf8.DecodeLastRuneInString(before)
+		next, _ := utf8.DecodeRuneInString(after)
+		if !inWord(last) && !inWord(next) {
+			return true
+		}
+		rest = after
+	}
+	return false
+}
+
+// foremost returns, in their own order, the limit of some names that are accused or else weigh most.
+func foremost[Name comparable](names []Name, limit int, accused func(Name) bool, weight func(Name) int) []Name {
+	ranks := map[Name]int{}
+	for _, name := range names {
+		if ranks[name] = weight(name); accused(name) {
+			ranks[name] = math.MaxInt
+		}
+	}
+	ranked := slices.Clone(names)
+	slices.SortStableFunc(ranked, func(a, b Name) int { return cmp.Compare(ranks[b], ranks[a]) })
+	ranked = ranked[:min(len(ranked), limit)]
+	return slices.DeleteFunc(slices.Clone(names), func(name Name) bool { return !slices.Contains(ranked, name) })
+}

@@ -1,0 +1,85 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// logEntry is one message of a node, with its stack trace if it has one.
+type logEntry struct {
+	at   time.Duration
+	node int
+	tone string
+	text string
+}
+
+const logStamp = "[2006-01-02 15:04:05,000] "
+
+var logTones = map[string]string{"WARN": toneWarning, "ERROR": toneError, "FATAL": toneError}
+
+// parseLogs returns the entries of all nodes, in order of time.
+func parseLogs(logs map[int]string, started time.Time) (entries []logEntry) {
+	for _, node := range slices.Sorted(maps.Keys(logs)) {
+		entries = append(entries, parseLog(node, logs[node], started)...)
+	}
+	slices.SortStableFunc(entries, func(a, b logEntry) int { return cmp.Compare(a.at, b.at) })
+	return entries
+}
+
+// parseLog gives a line without a stamp the time of the one before it, or else of the first that has one.
+func parseLog(node int, log string, started time.Time) (entries []logEntry) {
+	entry, stamped, begin, end := logEntry{node: node}, false, 0, 0
+	for line := range strings.Lines(log) {
+		stamp, err := time.Time{}, error(nil)
+		hasStamp := len(line) > len(logStamp) && line[0] == '['
+		if hasStamp {
+			stamp, err = time.Parse(logStamp, line[:len(logStamp)])
+		}
+		switch {
+		case hasStamp && err == nil:
+			level, _, _ := strings.Cut(line[len(logStamp):], " ")
+			entry.at, entry.tone, begin = stamp.Sub(started), logTones[level], end+len(logStamp)
+			for i := 0; !stamped && i < len(entries); i++ {
+				entries[i].at = entry.at
+			}
+			entries, stamped = append(entries, entry), true
+		case len(entries) == 0 || !unicode.IsSpace(rune(line[0])):
+			// This is an exception, or the JVM itself speaking.
+			entry.tone, begin = cmp.Or(entry.tone, toneNotable), end
+			entries = append(entries, entry)
+		}
+		end += len(line)
+		entries[len(entries)-1].text = log[begin:end]
+	}
+	return entries
+}
+
+func (d *drawing) logs(entries []logEntry) []row {
+	const margin = time.Second
+	var all []candidate
+	for i, entry := range entries {
+		if entry.at >= d.begin-margin && entry.at <= d.end+margin {
+			all = append(all, candidate{entry.at, entry.tone != "", i})
+		}
+	}
+	clipped := false
+	rows := d.choose(all, logBytes, func(i int) row {
+		whole := strings.TrimRight(entries[i].text, "\r\n")
+		text := clip(whole, lineBytes)
+		clipped = clipped || text != whole
+		return row{Who: fmt.Sprintf("node %d", entries[i].node), Text: text, Tone: entries[i].tone}
+	})
+	d.thinned.some(len(rows), len(all), "log entries are listed: warnings and errors first, all that is nearest to marks and faults, and a sample of the rest. The node-N.log files have all.")
+	if outside := len(entries) - len(all); outside > 0 {
+		d.thinned.add("%d log entries from before or after this time are only in the node-N.log files.", outside)
+	}
+	if clipped {
+		d.thinned.add("Long log entries are cut at “…”.")
+	}
+	return rows
+}

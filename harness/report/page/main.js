@@ -1,0 +1,93 @@
+/** The narrowest view, in seconds. */
+const CLOSEST = 0.005;
+/** A press that moves fewer pixels is a click. */
+const DRAG = 5;
+
+/** @type {Run} */
+const run = JSON.parse(byId("data").textContent ?? "", (_, value) => value ?? []);
+const root = byId("chart");
+let chart = new Chart(root, run, { from: run.from, to: run.to });
+let cursor = run.marks[0]?.at ?? run.to;
+
+/** @param {number} from @param {number} length */
+function show(from, length) {
+  length = Math.min(Math.max(length, CLOSEST), run.to - run.from);
+  from = Math.min(Math.max(from, run.from), run.to - length);
+  chart = new Chart(root, run, { from, to: from + length });
+  chart.point(cursor);
+}
+
+function viewLength() {
+  return chart.view.to - chart.view.from;
+}
+
+/** Zooms, and keeps one time where it is. @param {number} factor */
+function zoom(factor, fixed = chart.shows(cursor) ? cursor : chart.view.from + viewLength() / 2) {
+  factor = Math.max(factor, CLOSEST / viewLength());
+  show(fixed - (fixed - chart.view.from) * factor, viewLength() * factor);
+}
+
+/** @param {number} share of the view */
+function pan(share) {
+  show(chart.view.from + share * viewLength(), viewLength());
+}
+
+/** @param {number} at */
+function moveTo(at) {
+  cursor = at;
+  if (!chart.shows(at)) show(at - viewLength() / 2, viewLength());
+  chart.point(at);
+  showMoment(run, at, moveTo);
+}
+
+/** @param {MouseEvent} event */
+function timeOf(event) {
+  return chart.timeAt(event.clientX - root.getBoundingClientRect().left);
+}
+
+/** A press on a tick or a mark knows its exact time. @type {{x: number, at: number, exact?: string | null} | null} */
+let press = null;
+root.addEventListener("pointerdown", (event) => {
+  if (event.button !== 0) return;
+  const exact = /** @type {Element} */ (event.target).closest("[data-at]")?.getAttribute("data-at");
+  press = { x: event.clientX, at: timeOf(event), exact };
+  root.setPointerCapture(event.pointerId);
+});
+root.addEventListener("pointermove", (event) => {
+  if (press) chart.select(press.at, timeOf(event));
+});
+root.addEventListener("pointerup", (event) => {
+  if (!press) return;
+  chart.select(0, 0);
+  if (Math.abs(event.clientX - press.x) < DRAG) moveTo(Number(press.exact ?? press.at));
+  else if (press.at !== timeOf(event)) show(Math.min(press.at, timeOf(event)), Math.abs(press.at - timeOf(event)));
+  press = null;
+});
+root.addEventListener("pointercancel", () => {
+  chart.select(0, 0);
+  press = null;
+});
+root.addEventListener("wheel", (event) => {
+  if (event.ctrlKey || event.metaKey) zoom(Math.exp(Math.min(Math.max(event.deltaY, -50), 50) / 100), timeOf(event));
+  else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan((event.deltaX || event.deltaY) / (chart.right - GUTTER));
+  else return; // The page scrolls as usual.
+  event.preventDefault();
+}, { passive: false });
+
+byId("zoom-in").onclick = () => zoom(1 / 2);
+byId("zoom-out").onclick = () => zoom(2);
+byId("zoom-all").onclick = () => show(run.from, Infinity);
+byId("earlier").onclick = () => pan(-1 / 2);
+byId("later").onclick = () => pan(1 / 2);
+byId("to-mark").hidden = !run.marks.length;
+byId("to-mark").onclick = () => {
+  const length = Math.min(viewLength(), 1);
+  show(run.marks[0].at - length / 2, length);
+  moveTo(run.marks[0].at);
+};
+byId("search").oninput = byId("no-routine").onchange = () => showMoment(run, cursor, moveTo);
+window.addEventListener("resize", () => pan(0));
+
+listEvents(run, moveTo);
+moveTo(cursor);
+pan(0); // The lists may have given the window a scroll bar.

@@ -1,0 +1,157 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+)
+
+// row is a line in one of the page's lists.
+type row struct {
+	At   float64 `json:"at"`
+	Who  string  `json:"who,omitzero"`
+	Text string  `json:"text"`
+	// Tone is empty for a routine row.
+	Tone string `json:"tone,omitzero"`
+	// Skipped counts the rows that were left out before this one.
+	Skipped int `json:"skipped,omitzero"`
+}
+
+// The tones of rows that are not routine.
+const (
+	toneError   = "error"
+	toneWarning = "warning"
+	toneNotable = "notable"
+)
+
+// candidate is a row that is worded only if it is chosen, as there may be millions.
+type candidate struct {
+	at      time.Duration
+	notable bool
+	index   int
+}
+
+// choose returns as many rows as fit a budget, in order of time: what is notable, a sample of the whole
+// run so that no click finds nothing, and then all that is nearest to the focus.
+func (d *drawing) choose(all []candidate, budget int, word func(index int) row) []row {
+	const overhead, sample = 75, 1000
+	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.at, b.at) })
+	chosen, spent := map[int]row{}, 0
+	take := func(i, limit int) (fits bool) {
+		if _, taken := chosen[i]; taken {
+			return true
+		}
+		r := word(all[i].index)
+		size := overhead + cost(r.Who) + cost(r.Text)
+		if fits = spent+size <= limit; fits {
+			r.At = d.seconds(all[i].at)
+			chosen[i], spent = r, spent+size
+		}
+		return fits
+	}
+	nearest := nearestFirst(len(all), func(i int) time.Duration { return d.focus.distance(all[i].at, all[i].at) })
+	for _, i := range nearest {
+		if all[i].notable && !take(i, budget*2/5) {
+			break
+		}
+	}
+	for i, limit := 0, spent+budget/5; i < len(all) && take(i, limit); {
+		i += len(all)/sample + 1
+	}
+	for _, i := range nearest {
+		if !take(i, budget) {
+			break
+		}
+	}
+
+	rows, next := make([]row, 0, len(chosen)+1), 0
+	for _, i := range slices.Sorted(maps.Keys(chosen)) {
+		r := chosen[i]
+		r.Skipped, next = i-next, i+1
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func (d *drawing) events() []row {
+	events := d.History.Events
+	var all []candidate
+	for i, event := range events {
+		if event.At >= d.begin {
+			all = append(all, candidate{event.At, aboutFault(d.History, event), i})
+		}
+	}
+	rows := d.choose(all, eventBytes, func(i int) row {
+		r := row{Text: clip(advice.Printable(events[i].Text), lineBytes)}
+		if aboutFault(d.History, events[i]) {
+			r.Tone = toneWarning
+		}
+		return r
+	})
+	d.thinned.some(len(rows), len(all), "events are listed; history.jsonl has all.")
+	return rows
+}
+
+func routine(e *wire.Exchange) bool {
+	switch e.API {
+	case wire.Produce, wire.Fetch, wire.ShareFetch, wire.OffsetCommit, wire.Heartbeat, wire.ConsumerGroupHeartbeat, "ShareGroupHeartbeat", "ShareAcknowledge":
+		return e.Note == "" && trouble(e) == ""
+	}
+	return false
+}
+
+// exchanges lists what clients saw: exchanges, connections that failed, and sends that did.
+func (d *drawing) exchanges() []row {
+	trace := d.History.Wire
+	all := make([]candidate, 0, len(trace.Exchanges))
+	for i := range trace.Exchanges {
+		all = append(all, candidate{settled(&trace.Exchanges[i]), !routine(&trace.Exchanges[i]), i})
+	}
+	var failures []func() string
+	fail := func(at time.Duration, word func() string) {
+		all, failures = append(all, candidate{at, true, len(trace.Exchanges) + len(failures)}), append(failures, word)
+	}
+	for i := range trace.Connections {
+		if c := &trace.Connections[i]; c.Failed() {
+			fail(c.Closed, c.String)
+		}
+	}
+	for _, topic := range d.History.Topics {
+		for i := range topic.Sends {
+			if send := &topic.Sends[i]; failed(send) {
+				fail(max(send.Begin, send.End), func() string {
+					return fmt.Sprintf("the send of #%d to %s is %s: %s", send.ID, label(topic.Name), send.Outcome, advice.Printable(send.Error))
+				})
+			}
+		}
+	}
+	rows := d.choose(all, exchangeBytes, func(i int) row {
+		if i >= len(trace.Exchanges) {
+			return row{Text: clip(failures[i-len(trace.Exchanges)](), lineBytes), Tone: toneError}
+		}
+		return exchangeRow(&trace.Exchanges[i])
+	})
+	d.thinned.some(len(rows), len(all), "exchanges are listed: errors and Metadata first, all that is nearest to marks and faults, and a sample of the rest. wire.jsonl has all.")
+	if trace.Thinned > 0 {
+		d.thinned.add("The trace had already dropped routine exchanges up to %+.3fs.", d.seconds(trace.Thinned))
+	}
+	return rows
+}
+
+func exchangeRow(e *wire.Exchange) row {
+	r := row{Text: clip(e.String(), lineBytes)}
+	if e.Ended > 0 {
+		r.Who = fmt.Sprintf("%.1f ms", (e.Ended-e.Sent).Seconds()*1000)
+	}
+	if trouble(e) != "" {
+		r.Tone = toneError
+	} else if !routine(e) {
+		r.Tone = toneNotable
+	}
+	return r
+}

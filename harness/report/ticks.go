@@ -1,0 +1,148 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// tick is a time, and how many things happened from then until the next tick.
+type tick [2]float64
+
+// ticks merges moments that are close, more and more widely until they fit.
+func (d *drawing) ticks(moments []time.Duration) (ticks []tick) {
+	slices.Sort(moments)
+	for grain := time.Duration(0); ; grain = max(2*grain, time.Millisecond) {
+		ticks = ticks[:0]
+		var opened time.Duration
+		for _, at := range moments {
+			if len(ticks) > 0 && at-opened <= grain {
+				ticks[len(ticks)-1][1]++
+			} else if opened, ticks = at, append(ticks, tick{d.seconds(at), 1}); len(ticks) > maxTicks {
+				break
+			}
+		}
+		if len(ticks) <= maxTicks {
+			return ticks
+		}
+	}
+}
+
+// moments are by the name of a lane, and then by the kind of tick.
+type moments map[string]map[string][]time.Duration
+
+func (m moments) add(name, kind string, at ...time.Duration) {
+	if m[name] == nil {
+		m[name] = map[string][]time.Duration{}
+	}
+	m[name][kind] = append(m[name][kind], at...)
+}
+
+// tickLanes gives a lane to each of the chosen names, and one to all the others together.
+func (d *drawing) tickLanes(all moments, chosen []string, others string) (lanes []lane) {
+	laneOf := func(name string, kinds map[string][]time.Duration) lane {
+		l := lane{Label: name, Ticks: map[string][]tick{}}
+		for kind, at := range kinds {
+			if len(at) > 0 {
+				l.Ticks[kind] = d.ticks(at)
+			}
+		}
+		return l
+	}
+	for _, name := range chosen {
+		lanes = append(lanes, laneOf(cmp.Or(label(name), "(no client id)"), all[name]))
+	}
+	rest := moments{}
+	for name, kinds := range all {
+		if !slices.Contains(chosen, name) {
+			for kind, at := range kinds {
+				rest.add(others, kind, at...)
+			}
+		}
+	}
+	if more := len(all) - len(chosen); more > 0 {
+		d.thinned.add("%d of %d %s share one lane.", more, len(all), others)
+		lanes = append(lanes, laneOf(fmt.Sprintf("%d other %s", more, others), rest[others]))
+	}
+	return lanes
+}
+
+// settled is where an exchange stands on the axis, as a check's marks do.
+func settled(e *wire.Exchange) time.Duration { return max(e.Sent, e.Ended) }
+
+const memberIDRequired wire.Code = 79
+
+// trouble names what went wrong with an exchange. It is empty if nothing did.
+func trouble(e *wire.Exchange) string {
+	switch {
+	case e.Fate == wire.Lost:
+		return "no reply"
+	// Handshakes have errors too: a client that is newer than the broker is refused, and so is a member's first JoinGroup.
+	case e.Error != 0 && e.API != wire.APIVersions && e.Error != memberIDRequired:
+		return e.Error.String()
+	}
+	for i := range e.Partitions {
+		if code := e.Partitions[i].Error; code != 0 {
+			return code.String()
+		}
+	}
+	return ""
+}
+
+func failed(send *history.Send) bool {
+	return send.Hung || send.End != 0 && send.Outcome != history.Acknowledged
+}
+
+func (d *drawing) errors() []lane {
+	const kind = "error"
+	all, trace := moments{}, d.History.Wire
+	for i := range trace.Exchanges {
+		if name := trouble(&trace.Exchanges[i]); name != "" {
+			all.add(name, kind, settled(&trace.Exchanges[i]))
+		}
+	}
+	for _, c := range trace.Connections {
+		if c.Failed() && c.Ending != wire.ClosedByClient {
+			all.add("connection lost", kind, c.Closed)
+		}
+	}
+	for _, topic := range d.History.Topics {
+		for i := range topic.Sends {
+			if send := &topic.Sends[i]; send.Hung {
+				all.add("send hung", kind, send.Begin)
+			} else if failed(send) {
+				all.add("send "+send.Outcome.String(), kind, send.End)
+			}
+		}
+	}
+	chosen := foremost(slices.Sorted(maps.Keys(all)), maxErrorLanes, d.accuses, func(name string) int { return len(all[name][kind]) })
+	return d.tickLanes(all, chosen, "kinds of error")
+}
+
+// clients shows when each asked for Metadata, and when an error told it the new leader (KIP-951).
+func (d *drawing) clients() []lane {
+	all, troubles := moments{}, map[string]int{}
+	for i := range d.History.Wire.Exchanges {
+		e := &d.History.Wire.Exchanges[i]
+		if trouble(e) != "" {
+			troubles[e.Client]++
+		}
+		switch {
+		case e.API == wire.Metadata && e.Fate == wire.Answered:
+			all.add(e.Client, "refresh", settled(e))
+		case e.API == wire.Metadata:
+			all.add(e.Client, "unanswered", settled(e))
+		case slices.ContainsFunc(e.Partitions, func(p wire.Partition) bool { return p.Error != 0 && p.Leader > 0 }):
+			all.add(e.Client, "hint", settled(e))
+		case all[e.Client] == nil:
+			all.add(e.Client, "refresh") // That a client never asked is worth seeing too.
+		}
+	}
+	chosen := foremost(slices.Sorted(maps.Keys(all)), maxLanes, d.accuses, func(client string) int { return troubles[client] })
+	return d.tickLanes(all, chosen, "clients")
+}
