@@ -84,6 +84,10 @@ type Closed struct {
 	At time.Duration `json:"at"`
 	// Failure is what ended the run, if that was no verdict.
 	Failure string `json:"failure,omitzero"`
+	// Failed marks a run that did not pass, for whatever reason.
+	Failed bool `json:"failed,omitzero"`
+	// Seals are by the name of each file but the manifest. That of the history covers what is before this line. Close sets them.
+	Seals map[string]Seal `json:"seals"`
 }
 
 // wireLine is one line of the trace.
@@ -98,9 +102,10 @@ type Judgement struct {
 	End   time.Duration `json:"end"`
 	// Topics are the names of those that it covered.
 	Topics []string `json:"topics"`
-	// Faults are those that it covered, as they stood then.
-	Faults   []history.Fault `json:"faults"`
-	Verdicts []check.Verdict `json:"verdicts"`
+	// Faults and Outages are those that it covered, as they stood then.
+	Faults   []history.Fault  `json:"faults"`
+	Outages  []history.Outage `json:"outages"`
+	Verdicts []check.Verdict  `json:"verdicts"`
 }
 
 // Judged adds verdicts to the bundle that a history came with, if it has one that still exists.
@@ -108,7 +113,7 @@ func Judged(h history.History, verdicts []check.Verdict) {
 	if h.Evidence == "" {
 		return
 	}
-	judgement := Judgement{Start: h.Start, End: h.End, Faults: h.Faults, Verdicts: verdicts}
+	judgement := Judgement{Start: h.Start, End: h.End, Faults: h.Faults, Outages: h.Outages, Verdicts: verdicts}
 	for _, topic := range h.Topics {
 		judgement.Topics = append(judgement.Topics, topic.Name)
 	}

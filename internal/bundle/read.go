@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -34,7 +35,11 @@ type Bundle struct {
 
 	// opened is when each topic's load began.
 	opened []time.Duration
-	closed bool
+	// seals is nil if the bundle was not closed.
+	seals  map[string]Seal
+	failed bool
+	// partial is whether some of what verdicts depend on is missing, and altered whether what is there may be wrong.
+	partial, altered bool
 }
 
 // Read reads a bundle as far as it goes. dir may also be a file in it.
@@ -50,12 +55,12 @@ func Read(dir string) (*Bundle, error) {
 		readLines(b, verdictsFile, func(j Judgement) error {
 			b.Judgements = append(b.Judgements, j)
 			return nil
-		}))
+		}), b.checkSeals())
 	if err != nil {
 		return nil, fmt.Errorf("read the evidence in %s: %w", dir, err)
 	}
-	if !b.closed {
-		b.CutOff = cmp.Or(b.CutOff, "the run did not end in order; it was killed, or is still going")
+	if b.seals == nil {
+		b.cut(historyFile, "the run did not end in order; it was killed, or is still going")
 	}
 	b.arrange()
 	return b, nil
@@ -63,6 +68,10 @@ func Read(dir string) (*Bundle, error) {
 
 func (b *Bundle) readManifest() error {
 	content, err := os.ReadFile(filepath.Join(b.Dir, manifestFile))
+	if err == nil && !json.Valid(content) {
+		content = wholeFields(content)
+		b.cut(manifestFile, manifestFile+" ends early or is damaged")
+	}
 	// The version is read alone, as a later format may have changed the rest.
 	var version struct {
 		Format int `json:"format"`
@@ -84,6 +93,23 @@ func (b *Bundle) readManifest() error {
 	return nil
 }
 
+// wholeFields returns an object of those fields that a damaged one begins with.
+func wholeFields(object []byte) []byte {
+	fields, decoder := map[string]json.RawMessage{}, json.NewDecoder(bytes.NewReader(object))
+	_, err := decoder.Token()
+	for err == nil {
+		var value json.RawMessage
+		token, _ := decoder.Token()
+		name, _ := token.(string)
+		// A number at the very end may have lost digits.
+		if err = decoder.Decode(&value); err == nil && decoder.InputOffset() < int64(len(object)) {
+			fields[name] = value
+		}
+	}
+	whole, _ := json.Marshal(fields) // They have just been parsed.
+	return whole
+}
+
 // readLines stops at the first line that is damaged, since what follows may build on it.
 func readLines[Content Line | wireLine | Judgement](b *Bundle, name string, add func(Content) error) error {
 	disk, err := os.Open(filepath.Join(b.Dir, name))
@@ -102,11 +128,15 @@ func readLines[Content Line | wireLine | Judgement](b *Bundle, name string, add 
 			return err
 		}
 		var content Content
+		if err != nil {
+			b.cut(name, fmt.Sprintf("%s ends within line %d", name, number))
+			return nil
+		}
 		if err = json.Unmarshal(line, &content); err == nil {
 			err = add(content)
 		}
 		if err != nil {
-			b.CutOff = cmp.Or(b.CutOff, fmt.Sprintf("%s ends or is damaged at line %d: %v", name, number, err))
+			b.cut(name, fmt.Sprintf("%s is damaged at line %d: %v", name, number, err))
 			return nil
 		}
 	}
@@ -140,9 +170,9 @@ func (b *Bundle) addLine(line Line) error {
 	case line.Event != nil:
 		h.Events, h.End = append(h.Events, *line.Event), max(h.End, line.Event.At)
 	case line.Change != nil:
-		h.Changes = append(h.Changes, *line.Change)
+		h.Changes, h.End = append(h.Changes, *line.Change), max(h.End, line.Change.At)
 	case line.Closed != nil:
-		b.closed, b.Failure, h.End = true, line.Closed.Failure, line.Closed.At
+		b.seals, b.failed, b.Failure, h.End = line.Closed.Seals, line.Closed.Failed, line.Closed.Failure, line.Closed.At
 	case line.Topic < 1 || line.Topic > len(h.Topics):
 		return errOutOfTurn
 	default:
@@ -152,12 +182,7 @@ func (b *Bundle) addLine(line Line) error {
 }
 
 func (b *Bundle) addToTopic(t *history.Topic, line Line) error {
-	member := func(number int) error {
-		if number < 1 || number > len(t.Consumers) {
-			return errOutOfTurn
-		}
-		return nil
-	}
+	stranger := func(consumer int) bool { return consumer < 1 || consumer > len(t.Consumers) }
 	switch {
 	case line.Send != nil:
 		b.History.End = max(b.History.End, line.Send.Begin, line.Send.End)
@@ -166,12 +191,15 @@ func (b *Bundle) addToTopic(t *history.Topic, line Line) error {
 		return put(&t.Consumers, line.Number, *line.Consumer)
 	case line.Transaction != nil:
 		return put(&t.Transactions, line.Number, *line.Transaction)
+	case line.Delivery != nil && stranger(line.Delivery.Consumer), line.Commit != nil && stranger(line.Commit.Consumer):
+		return errOutOfTurn
 	case line.Delivery != nil:
-		t.Deliveries = append(t.Deliveries, *line.Delivery)
-		return member(line.Delivery.Consumer)
+		t.Deliveries, b.History.End = append(t.Deliveries, *line.Delivery), max(b.History.End, line.Delivery.At)
 	case line.Commit != nil:
 		t.Commits = append(t.Commits, *line.Commit)
-		return member(line.Commit.Consumer)
+	case line.Log != nil && !line.Log.Complete && line.Log.Obstacle == "":
+		// It only says that the topic was created again, which may be seen after the final read.
+		t.Log.Recreated = line.Log.Recreated
 	case line.Log != nil:
 		line.Log.Entries = t.Log.Entries
 		t.Log = *line.Log
@@ -184,6 +212,9 @@ func (b *Bundle) addToTopic(t *history.Topic, line Line) error {
 func (b *Bundle) addWire(line wireLine) error {
 	if trace := &b.History.Wire; line.Exchange != nil {
 		trace.Exchanges = append(trace.Exchanges, *line.Exchange)
+		if b.seals == nil {
+			b.History.End = max(b.History.End, line.Exchange.Sent, line.Exchange.Ended)
+		}
 	} else if line.Connection != nil {
 		trace.Connections = append(trace.Connections, *line.Connection)
 	}
@@ -194,7 +225,8 @@ func (b *Bundle) readLogs() error {
 	files, err := os.ReadDir(b.Dir)
 	for _, f := range files {
 		var node int
-		if _, notLog := fmt.Sscanf(f.Name(), logFiles, &node); notLog != nil && f.Name() != outputFile {
+		_, _ = fmt.Sscanf(f.Name(), logFiles, &node) // It ignores what follows, as in node-1.log.gz.
+		if f.Name() != fmt.Sprintf(logFiles, node) && f.Name() != outputFile {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(b.Dir, f.Name()))
@@ -217,12 +249,19 @@ func (b *Bundle) arrange() {
 	if len(b.opened) > 0 {
 		h.Start = b.opened[0]
 	}
-	slices.SortStableFunc(h.Wire.Exchanges, func(x, y wire.Exchange) int { return cmp.Or(cmp.Compare(x.Sent, y.Sent), x.ID-y.ID) })
-	slices.SortStableFunc(h.Wire.Connections, func(x, y wire.Connection) int { return cmp.Or(cmp.Compare(x.Opened, y.Opened), x.ID-y.ID) })
+	// What ended while the bundle was being closed is there twice, and its ending is kept.
+	slices.SortStableFunc(h.Wire.Exchanges, func(x, y wire.Exchange) int {
+		return cmp.Or(cmp.Compare(x.Sent, y.Sent), x.ID-y.ID, cmp.Compare(y.Ended, x.Ended))
+	})
+	slices.SortStableFunc(h.Wire.Connections, func(x, y wire.Connection) int {
+		return cmp.Or(cmp.Compare(x.Opened, y.Opened), x.ID-y.ID, cmp.Compare(y.Closed, x.Closed))
+	})
+	h.Wire.Exchanges = slices.CompactFunc(h.Wire.Exchanges, func(x, y wire.Exchange) bool { return x.ID == y.ID })
+	h.Wire.Connections = slices.CompactFunc(h.Wire.Connections, func(x, y wire.Connection) bool { return x.ID == y.ID })
 	for _, t := range h.Topics {
 		slices.SortStableFunc(t.Deliveries, func(x, y history.Delivery) int { return cmp.Compare(x.At, y.At) })
 	}
-	if b.CutOff != "" {
+	if b.partial {
 		// Requests that were open at the cut are missing, so no check may reason from an absence.
 		h.Wire.Forgotten = max(h.End, 1)
 	}

@@ -7,10 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
@@ -21,8 +25,8 @@ const maxFolderName = 100
 // Writer appends to a bundle. It is safe for concurrent use. After its first error it writes no more, and Err says why.
 type Writer struct {
 	dir string
-	// made are the folders above dir that did not exist, the deepest first.
-	made []string
+	// parent is the folder of all runs with the same name.
+	parent string
 
 	mu     sync.Mutex
 	files  map[string]*file
@@ -39,9 +43,9 @@ var unsafeInPath = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // Create starts a bundle in a new folder under root.
 func Create(root string, manifest Manifest) *Writer {
-	w := &Writer{files: map[string]*file{}}
 	folder := cmp.Or(unsafeInPath.ReplaceAllString(manifest.Name, "_"), "run")
-	if w.err = w.makeDir(filepath.Join(root, folder[:min(len(folder), maxFolderName)])); w.err != nil {
+	w := &Writer{files: map[string]*file{}, parent: filepath.Join(root, folder[:min(len(folder), maxFolderName)])}
+	if w.err = w.makeDir(w.parent); w.err != nil {
 		return w
 	}
 	manifest.Format = Format
@@ -58,9 +62,8 @@ func (w *Writer) makeDir(parent string) error {
 	const attempts = 1000
 	var err error
 	for n, name := 2, stamp; n < attempts; n, name = n+1, fmt.Sprintf("%s-%d", stamp, n) {
-		w.made = []string{parent}
-		for dir := filepath.Dir(parent); dir != filepath.Dir(dir) && (missing(dir) || filepath.Base(dir) == DefaultRoot); dir = filepath.Dir(dir) {
-			w.made = append(w.made, dir)
+		for dir := parent; dir != filepath.Dir(dir) && missing(dir); dir = filepath.Dir(dir) {
+			made.Store(dir, nil)
 		}
 		if err = os.MkdirAll(parent, 0o755); err == nil {
 			err = os.Mkdir(filepath.Join(parent, name), 0o755)
@@ -77,6 +80,9 @@ func (w *Writer) makeDir(parent string) error {
 
 // DefaultRoot is the folder for bundles if the user names none.
 const DefaultRoot = "artifacts"
+
+// made holds the folders that this process has made for bundles. Of parallel tests, the last to end removes them.
+var made sync.Map
 
 func missing(dir string) bool {
 	_, err := os.Stat(dir)
@@ -146,6 +152,7 @@ func (w *Writer) Flush() {
 // Close ends the bundle, and returns the first error. It may be repeated.
 func (w *Writer) Close(closed Closed) error {
 	w.Flush() // The last line vouches for all the files.
+	closed.Seals = w.seal()
 	w.Add(Line{Closed: &closed})
 	w.Flush()
 	w.mu.Lock()
@@ -158,11 +165,28 @@ func (w *Writer) Close(closed Closed) error {
 	return w.err
 }
 
-// Remove deletes a closed bundle, and the folders above it that are then empty.
+func (w *Writer) seal() map[string]Seal {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seals := map[string]Seal{}
+	for _, name := range append(slices.Collect(maps.Keys(w.files)), verdictsFile) {
+		if name != manifestFile && w.err == nil && !w.closed {
+			seals[name], w.err = sealOf(filepath.Join(w.dir, name), math.MaxInt64)
+		}
+	}
+	return seals
+}
+
+// Remove deletes a closed bundle, and the folders that were made for it if they are then empty.
 func (w *Writer) Remove() error {
 	err := os.RemoveAll(w.dir)
-	for _, dir := range w.made {
-		_ = os.Remove(dir)
+	for dir := w.parent; ; dir = filepath.Dir(dir) {
+		if _, ours := made.Load(dir); !ours && dir != w.parent && filepath.Base(dir) != DefaultRoot {
+			return err
+		}
+		// Unlike os.Remove, this spares a user's file or link of that name.
+		if syscall.Rmdir(dir) == nil {
+			made.Delete(dir)
+		}
 	}
-	return err
 }

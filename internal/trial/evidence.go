@@ -42,7 +42,7 @@ func (o Options) create(config harness.Config, started time.Time) *bundle.Writer
 	return bundle.Create(cmp.Or(o.Artifacts, os.Getenv(ArtifactsVariable), bundle.DefaultRoot), manifest)
 }
 
-var secretSetting = regexp.MustCompile(`(?i)password|secret|jaas|\.key$`)
+var secretSetting = regexp.MustCompile(`(?i)passw|passphrase|secret|jaas|credential|user\.info|[._](key|token)$`)
 
 // describe leaves out the fields that are not set, and the values of secret settings.
 func describe(config harness.Config) json.RawMessage {
@@ -95,7 +95,7 @@ func KeepFailedStart(config harness.Config, options Options, failure error) (pag
 	for id, log := range failed.Logs {
 		writer.Log(id, log)
 	}
-	return render(writer, writer.Close(bundle.Closed{Failure: Blame(failure)}))
+	return render(writer, writer.Close(bundle.Closed{Failed: true, Failure: Blame(failure)}))
 }
 
 func render(closed *bundle.Writer, err error) (page string, _ error) {

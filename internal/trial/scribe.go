@@ -101,12 +101,13 @@ func (s *scribe) catchUp() {
 	s.Flush()
 }
 
-func (s *scribe) close(failure string) error {
+func (s *scribe) close(failed bool, failure string) error {
 	close(s.stop)
 	s.writing.Wait()
-	s.unwatch()
 	now := s.trial.cluster.Recorder().Now()
+	// In this order, what ends meanwhile is written twice and never missed.
 	open := s.trial.cluster.Trace(now)
+	s.unwatch()
 	for _, e := range open.Exchanges {
 		if e.Fate == wire.Pending {
 			s.Exchange(e)
@@ -118,5 +119,5 @@ func (s *scribe) close(failure string) error {
 		}
 	}
 	s.catchUp()
-	return s.Close(bundle.Closed{At: now, Failure: failure})
+	return s.Close(bundle.Closed{At: now, Failed: failed, Failure: failure})
 }

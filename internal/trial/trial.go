@@ -219,9 +219,10 @@ func (t *Trial) Abandon() {
 func (t *Trial) End(failed bool, failure string) (page string, err error) {
 	t.Abandon()
 	t.monitor.Stop()
-	err = t.evidence.close(failure)
+	err = t.evidence.close(failed, failure)
 	if !failed && !t.options.Keep && !keepAsked() {
-		return "", t.evidence.Remove()
+		// The pass loses nothing by an error, but the next failure would.
+		return "", cmp.Or(t.evidence.Remove(), notKept(err))
 	}
 	return render(t.evidence.Writer, err)
 }
