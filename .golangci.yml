@@ -166,7 +166,9 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/control
             - github.com/kraftchaos/kraftchaos/internal/kraft
             - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/remote
             - github.com/kraftchaos/kraftchaos/internal/runtime$
+            - github.com/kraftchaos/kraftchaos/internal/socket
         chaos:
           list-mode: lax
           files: ["**/chaos/*.go", "!$test"]
@@ -181,6 +183,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/kraft
             - github.com/kraftchaos/kraftchaos/internal/links
             - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/remote
             - github.com/kraftchaos/kraftchaos/internal/spelling
             - github.com/kraftchaos/kraftchaos/internal/tap
         matchers:
@@ -246,6 +249,39 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/control
             - github.com/kraftchaos/kraftchaos/internal/load
             - github.com/kraftchaos/kraftchaos/internal/tap
+        remote:
+          list-mode: lax
+          files: ["**/internal/remote/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/socket
+            - github.com/kraftchaos/kraftchaos/internal/tap
+        lender:
+          list-mode: lax
+          files: ["**/internal/lender/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/chaos$
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/wire
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/control
+            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/remote
+            - github.com/kraftchaos/kraftchaos/internal/socket
+            - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/trial
         downstream:
           list-mode: lax
           files: ["**/suites/**", "**/fixtures/*.go", "**/examples/**"]

@@ -1,16 +1,9 @@
 package chaos
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"sync"
-
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/await"
 )
 
 // ErrNoTraffic is wrapped by the error of Heal when nothing ran into a network or protocol
@@ -19,153 +12,43 @@ var ErrNoTraffic = errors.New("no traffic met the fault")
 
 // Active is a fault that was injected. It is safe for concurrent use.
 type Active struct {
-	in  *injection
-	end func(metNoTraffic bool)
-	// trigger is nil for a fault that fired at once.
-	trigger *trigger
+	fault  Fault
+	effect effect
+}
 
-	mu     sync.Mutex
-	healed bool
+// effect is a fault in this process, or in the one that runs an attached cluster.
+type effect interface {
+	fmt.Stringer
+	Nodes() []int
+	InForce() bool
+	Hits() int
+	AwaitHits(ctx context.Context, n int) error
+	Heal(ctx context.Context) error
+	CheckTraffic() error
 }
 
 // Fault returns what was injected.
-func (a *Active) Fault() Fault { return a.in.fault }
+func (a *Active) Fault() Fault { return a.fault }
+
+func (a *Active) String() string { return a.effect.String() }
 
 // Nodes returns the nodes that the fault struck or added, in order of id. It is empty until a trigger has fired.
-func (a *Active) Nodes() []int {
-	if fired := a.fired(); fired != nil {
-		return fired.Nodes()
-	}
-	return slices.Clone(a.in.nodes)
-}
-
-func (a *Active) fired() (fired *Active) {
-	if a.trigger != nil {
-		fired, _ = a.trigger.outcome()
-	}
-	return fired
-}
-
-func (a *Active) String() string { return a.in.String() }
+func (a *Active) Nodes() []int { return a.effect.Nodes() }
 
 // InForce reports whether there is anything left to heal.
-func (a *Active) InForce() bool {
-	if fired := a.fired(); fired != nil {
-		return fired.InForce()
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return !a.healed
-}
+func (a *Active) InForce() bool { return a.effect.InForce() }
 
 // Hits counts the requests and replies that a protocol fault has struck. For any other fault it is 1 once that has fired.
-func (a *Active) Hits() int {
-	switch fired := a.fired(); {
-	case fired != nil:
-		return fired.Hits()
-	case a.trigger != nil:
-		return 0
-	case a.in.hits != nil:
-		return a.in.hits()
-	}
-	return 1
-}
+func (a *Active) Hits() int { return a.effect.Hits() }
 
 // AwaitHits returns once Hits is at least n. If it gives up, its error wraps ErrNoTraffic.
-func (a *Active) AwaitHits(ctx context.Context, n int) error {
-	_, counts := protocolRules[a.in.fault.kind]
-	if most := a.in.fault.count(optTimes, math.MaxInt); n < 1 || n > most || n > 1 && !counts && a.in.fault.kind != "move-addresses" {
-		return invalid(a.in.fault.String(), fmt.Errorf("it can never have %d hits; ask for at least 1, and for more only of a protocol fault that allows them", n))
-	}
-	err := a.in.control.Await(ctx, fmt.Sprintf("%d hits of %s", n, a), func(context.Context) error {
-		if a.trigger != nil {
-			if _, err := a.trigger.outcome(); err != nil {
-				return await.Final(err)
-			}
-		}
-		if hits := a.Hits(); hits < n {
-			return fmt.Errorf("%d", hits)
-		}
-		return nil
-	})
-	if errors.Is(err, context.DeadlineExceeded) && a.Hits() < n {
-		return fmt.Errorf("%w often enough: %w", ErrNoTraffic, err)
-	}
-	return err
-}
+func (a *Active) AwaitHits(ctx context.Context, n int) error { return a.effect.AwaitHits(ctx, n) }
 
 // Heal undoes this fault and no other, and may be repeated. It returns once the links
 // pass bytes again and the processes run, as a node cannot get further while another
 // fault keeps the quorum away. Cluster.AwaitHealthy waits for the rest.
-func (a *Active) Heal(ctx context.Context) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.healed {
-		return nil
-	}
-	if err := context.Cause(a.in.cluster.Context()); err != nil {
-		return fmt.Errorf("heal %s: %w", a, err)
-	}
-	a.healed = true
-	if a.trigger != nil {
-		return a.healTriggered(ctx)
-	}
-	// Half a heal could not be finished later, so the caller's deadline does not cut it short.
-	metNoTraffic, err := a.in.undo(context.WithoutCancel(ctx))
-	a.end(metNoTraffic)
-	if err != nil {
-		return fmt.Errorf("heal %s: %w", a, err)
-	}
-	note := "healed: " + a.String()
-	if a.in.hits != nil {
-		note += fmt.Sprintf(", after %d hits", a.in.hits())
-	}
-	if a.in.cluster.Recorder().Note(note); metNoTraffic {
-		return a.noTraffic()
-	}
-	return nil
-}
-
-func (a *Active) healTriggered(ctx context.Context) error {
-	a.trigger.disarm()
-	fired, err := a.trigger.outcome()
-	if fired != nil {
-		return fired.Heal(ctx)
-	}
-	a.in.cluster.Recorder().BeginFault(a.in.fault.String(), nil)(true)
-	return cmp.Or(err, a.noTraffic())
-}
+func (a *Active) Heal(ctx context.Context) error { return a.effect.Heal(ctx) }
 
 // CheckTraffic returns an error that wraps ErrNoTraffic if the fault is still in force, and nothing has
 // run into it or triggered it so far. It also returns the error of a trigger that could not fire.
-func (a *Active) CheckTraffic() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	switch {
-	case a.healed:
-		return nil
-	case a.trigger != nil:
-		if a.trigger.armed.Hits() > 0 {
-			a.trigger.disarm() // It fires only once, and is about to or has.
-		}
-		fired, err := a.trigger.outcome()
-		if fired != nil {
-			return fired.CheckTraffic()
-		}
-		return cmp.Or(err, a.noTraffic())
-	case a.in.hits != nil && a.in.hits() == 0:
-		return a.noTraffic()
-	case a.in.rule == 0:
-		return nil
-	}
-	status, err := a.in.control.RuleStatus(a.in.rule)
-	if err == nil && a.in.unmet(status) {
-		return a.noTraffic()
-	}
-	return err
-}
-
-func (a *Active) noTraffic() error {
-	return advice.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
-		Try("aim it at what is in use, and send something while it is in force")
-}
+func (a *Active) CheckTraffic() error { return a.effect.CheckTraffic() }

@@ -9,6 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/links"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
 )
 
 // injection is one fault on one cluster, from its plan to its heal.
@@ -35,16 +36,33 @@ type injection struct {
 // Some faults stay in force until they are healed. Others, such as a restart or an
 // election, have run their course when Inject returns, and leave nothing to heal.
 func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active, error) {
-	in, act, err := plan(ctx, cluster, fault)
+	normal, err := fault.normal()
+	if err != nil {
+		return nil, invalid(fault.String(), err)
+	}
+	active := &Active{fault: normal}
+	if leased, attached := control.ViewOf(cluster).(*remote.Cluster); attached {
+		active.effect, err = leased.Inject(ctx, normal.String())
+	} else {
+		active.effect, err = inject(ctx, cluster, normal)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return active, nil
+}
+
+func inject(ctx context.Context, cluster *harness.Cluster, normal Fault) (*own, error) {
+	in, act, err := plan(ctx, cluster, normal)
 	if err != nil {
 		return nil, err
 	}
 	if in.fault.options[optWhen] != "" {
 		in.nodes = nil
-		return &Active{in: in, trigger: in.arm()}, nil
+		return &own{in: in, trigger: in.arm()}, nil
 	}
 	recorder := cluster.Recorder()
-	active := &Active{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
+	active := &own{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
 	recorder.Note(in.String())
 	if err := act(ctx); err != nil {
 		_, undoErr := in.undo(context.WithoutCancel(ctx))
@@ -62,11 +80,8 @@ func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active
 	return active, nil
 }
 
-func plan(ctx context.Context, cluster *harness.Cluster, fault Fault) (*injection, action, error) {
-	normal, err := fault.normal()
-	if err != nil {
-		return nil, nil, invalid(fault.String(), err)
-	}
+func plan(ctx context.Context, cluster *harness.Cluster, normal Fault) (*injection, action, error) {
+	var err error
 	in := &injection{fault: normal, cluster: cluster, control: control.Of(cluster)}
 	if in.before, err = cluster.State(ctx); err != nil {
 		return nil, nil, fmt.Errorf("inject %s: %w", in, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
 )
 
 // handle is embedded under a name that is not exported.
@@ -26,7 +27,9 @@ type handle = control.Handle
 // gives up after Config.Timeout, and at once if a node exits that no fault explains.
 type Cluster struct {
 	handle
-	nodes    *control.Cluster
+	nodes control.View
+	// leased is nil unless the cluster came from Attach. Then it is also nodes.
+	leased   *remote.Cluster
 	config   Config
 	recorder *history.Recorder
 	watching sync.WaitGroup
@@ -68,6 +71,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 }
 
 // Stop kills the nodes and removes everything. It may be repeated. Logs stay readable.
+// Of a cluster from Attach it only ends the lease.
 func (c *Cluster) Stop() error {
 	err := c.nodes.Close()
 	c.watching.Wait()
@@ -113,7 +117,7 @@ func (c *Cluster) Context() context.Context { return c.nodes.Alive() }
 func (c *Cluster) Recorder() *history.Recorder { return c.recorder }
 
 // Trace returns the clients' traffic that had not ended before a time on the Recorder's clock.
-func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Tap().Trace(since) }
+func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Trace(since) }
 
 // Log returns what a node has logged, over all its restarts. Beyond 16 MB the oldest lines are dropped.
 func (c *Cluster) Log(node int) (string, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
 )
 
 // view is one node's answers, with what is needed only to weigh them against the others'.
@@ -28,6 +29,9 @@ type view struct {
 func (c *Cluster) State(ctx context.Context) (State, error) {
 	ctx, cancel := c.nodes.Bound(ctx)
 	defer cancel()
+	if c.leased != nil {
+		return remote.Method[remote.None, State](remote.State).Call(ctx, c.leased, remote.None{})
+	}
 	members := c.nodes.Nodes()
 	views := make([]view, len(members))
 	var asking sync.WaitGroup
@@ -50,7 +54,7 @@ func (c *Cluster) ask(ctx context.Context, member control.NodeInfo) view {
 		return v
 	}
 	// A node that is paused while it is asked would otherwise hold up the whole look.
-	ctx, cancel := c.nodes.WhileRunning(ctx, member.ID)
+	ctx, cancel := control.Of(c).WhileRunning(ctx, member.ID)
 	defer cancel()
 	var quorumErr, brokerErr error
 	if quorumErr = c.askQuorum(ctx, &v); member.Broker {
@@ -77,7 +81,7 @@ func (c *Cluster) askQuorum(ctx context.Context, v *view) error {
 			return nil
 		}
 	}
-	election, err := c.nodes.Election(v.ID)
+	election, err := control.Of(c).Election(v.ID)
 	v.Quorum.Leader, v.Quorum.Epoch = election.Leader, election.Epoch
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
 )
 
 // Topic describes a topic. The zero value is one partition, as durable as the cluster allows.
@@ -115,6 +116,9 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 	err = control.Administer(ctx, c.nodes, topic.request(), func(response *kmsg.CreateTopicsResponse) error {
 		return probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	})
+	if err == nil && c.leased != nil {
+		_, err = remote.OwnTopic.Call(ctx, c.leased, topic.Name)
+	}
 	if err == nil {
 		err = c.Await(ctx, "every broker to know its leaders", func(state State) error { return c.topicReady(ctx, state, topic) })
 	}

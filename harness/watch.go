@@ -28,8 +28,10 @@ func (c *Cluster) watch() {
 	for {
 		state, err := c.State(ctx)
 		if err == nil {
-			seen = noteChanges(seen, state, c.recorder.Note)
-			last.update(state, c.recorder.Change)
+			if c.leased == nil { // Otherwise the owner keeps the timeline.
+				seen = noteChanges(seen, state, c.recorder.Note)
+				last.update(state, c.recorder.Change)
+			}
 			for watcher := range c.watchers.Range {
 				(*watcher.(*func(State)))(state)
 			}

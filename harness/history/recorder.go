@@ -11,6 +11,8 @@ import (
 // Recorder is a cluster's clock, and keeps its faults and events. It is safe for concurrent use.
 type Recorder struct {
 	start time.Time
+	// source is nil unless this is a copy of another process's recorder.
+	source *following
 
 	mu      sync.Mutex
 	log     io.Writer
@@ -32,9 +34,18 @@ func (r *Recorder) Started() time.Time { return r.start }
 
 // Note adds a line to the timeline.
 func (r *Recorder) Note(text string) {
+	if r.source != nil {
+		r.source.Note(text)
+		r.catchUp()
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	event := Event{At: r.Now(), Text: text}
+	r.add(Event{At: r.Now(), Text: text})
+}
+
+// add needs the mutex.
+func (r *Recorder) add(event Event) {
 	r.events = append(r.events, event)
 	if r.log != nil {
 		_, _ = fmt.Fprintln(r.log, event)
@@ -58,6 +69,7 @@ func (r *Recorder) Change(change Change) {
 
 // Changes returns the cluster's changes so far. The first for each node and partition is its state when first seen.
 func (r *Recorder) Changes() []Change {
+	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.changes)
@@ -78,6 +90,7 @@ func (r *Recorder) BeginFault(spelling string, nodes []int) (end func(metNoTraff
 
 // Faults returns every fault so far, in order of injection.
 func (r *Recorder) Faults() []Fault {
+	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.faults)
@@ -85,6 +98,7 @@ func (r *Recorder) Faults() []Fault {
 
 // Events returns the timeline so far.
 func (r *Recorder) Events() []Event {
+	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.events)

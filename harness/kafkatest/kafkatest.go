@@ -33,6 +33,8 @@ type Cluster struct {
 	t       testing.TB
 	cluster *harness.Cluster
 	trial   *trial.Trial
+	// leased is whether the cluster outlives the test.
+	leased bool
 	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
 	failed  bool
 	failure string
@@ -55,6 +57,9 @@ func StartOrSkip(t testing.TB, config harness.Config) *Cluster {
 
 func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 	t.Helper()
+	if k := standIn(t, config); k != nil {
+		return k
+	}
 	if config.Log == nil {
 		config.Log = t.Output()
 	}
@@ -93,7 +98,10 @@ func (k *Cluster) finish() {
 	if cause := context.Cause(k.cluster.Context()); !errors.Is(cause, harness.ErrStopped) && !k.failed {
 		problem = cmp.Or(cause, k.trial.CheckTraffic())
 	}
-	if problem = cmp.Or(k.cluster.Stop(), problem); problem != nil {
+	if !k.leased { // A lease must last until its evidence has been fetched.
+		problem = cmp.Or(k.cluster.Stop(), problem)
+	}
+	if problem != nil {
 		k.failure = trial.Blame(problem)
 	}
 	k.noteFailure()

@@ -16,12 +16,16 @@ var errNoActiveController = errors.New("no controller leads the quorum")
 
 // Quorum returns the description by the running controller that leads in the highest epoch.
 func (c *Cluster) Quorum(ctx context.Context) (*kmsg.DescribeQuorumResponseTopicPartition, error) {
+	return quorumOf(ctx, c)
+}
+
+func quorumOf(ctx context.Context, c View) (*kmsg.DescribeQuorumResponseTopicPartition, error) {
 	var newest *kmsg.DescribeQuorumResponseTopicPartition
 	for _, info := range c.Nodes() {
 		if !info.Controller || info.Status != Running {
 			continue
 		}
-		if quorum, err := c.prober.Quorum(ctx, info.ID); err == nil && quorum != nil && (newest == nil || quorum.LeaderEpoch > newest.LeaderEpoch) {
+		if quorum, err := c.Prober().Quorum(ctx, info.ID); err == nil && quorum != nil && (newest == nil || quorum.LeaderEpoch > newest.LeaderEpoch) {
 			newest = quorum
 		}
 	}
@@ -36,13 +40,13 @@ var notYet = []error{kerr.NotController, kerr.NotLeaderForPartition, kerr.Reques
 
 // Administer puts a request to the active controller itself, so that no faulted link has to
 // forward it, and repeats it across a failover. refusal finds the error in a response.
-func Administer[Response kmsg.Response](ctx context.Context, c *Cluster, request kmsg.Request, refusal func(Response) error) error {
+func Administer[Response kmsg.Response](ctx context.Context, c View, request kmsg.Request, refusal func(Response) error) error {
 	return c.Await(ctx, "the active controller to take "+kmsg.NameForKey(request.Key()), func(ctx context.Context) error {
-		quorum, err := c.Quorum(ctx)
+		quorum, err := quorumOf(ctx, c)
 		if err != nil {
 			return err
 		}
-		response, err := probe.Ask[Response](ctx, c.prober, probe.Controller(int(quorum.LeaderID)), request)
+		response, err := probe.Ask[Response](ctx, c.Prober(), probe.Controller(int(quorum.LeaderID)), request)
 		if err != nil {
 			return err
 		}

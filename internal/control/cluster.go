@@ -114,9 +114,7 @@ func newCluster(options Options, chosen runtime.Runtime, cached *cache.Cache) *C
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	c.closeOnce = sync.OnceValue(c.close)
 	c.tap = tap.New(tap.Options{Dial: c.dialClientLink, EntrancePort: agent.EntrancePort, Now: options.Now, Seed: options.Seed})
-	c.prober = probe.New(func(ctx context.Context, at probe.Address) (net.Conn, error) {
-		return c.site.Dial(ctx, c.site.Subnet().Real(at.Node, at.Listener))
-	})
+	c.prober = probe.New(c.Dial)
 	return c
 }
 
@@ -240,4 +238,9 @@ func (c *Cluster) nextID() int {
 	defer c.mu.Unlock()
 	c.lastID++
 	return c.lastID
+}
+
+// Dial connects to a node past every link.
+func (c *Cluster) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
+	return c.site.Dial(ctx, c.site.Subnet().Real(at.Node, at.Listener))
 }

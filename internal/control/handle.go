@@ -1,15 +1,21 @@
 package control
 
 // Handle is embedded in a public type, so that this module's packages can reach
-// the Cluster behind that type while it gains no exported member.
+// the cluster behind that type while it gains no exported member.
 type Handle struct {
-	cluster *Cluster
+	cluster View
 }
 
 // NewHandle wraps a cluster.
-func NewHandle(c *Cluster) Handle { return Handle{c} }
+func NewHandle(c View) Handle { return Handle{c} }
 
-func (h Handle) control() *Cluster { return h.cluster }
+func (h Handle) view() View { return h.cluster }
 
-// Of returns the Cluster behind a value that embeds a Handle.
-func Of(holder interface{ control() *Cluster }) *Cluster { return holder.control() }
+// ViewOf returns what any process can do with the cluster behind a value that embeds a Handle.
+func ViewOf(holder interface{ view() View }) View { return holder.view() }
+
+// Of is ViewOf with the primitives of faults. It is nil unless this process runs the cluster.
+func Of(holder interface{ view() View }) *Cluster {
+	own, _ := holder.view().(*Cluster)
+	return own
+}

@@ -96,7 +96,7 @@ func (l *Load) drainProducer(ctx context.Context, p *producer) {
 func (l *Load) read(ctx context.Context, of *ledger, entries func([]harness.Record) []history.Entry) (log history.Log) {
 	of.beginReading()
 	var contents harness.Contents
-	err := control.Of(l.stage.Cluster).Await(ctx, "the transactions in "+of.name+" to end", func(ctx context.Context) (err error) {
+	err := control.ViewOf(l.stage.Cluster).Await(ctx, "the transactions in "+of.name+" to end", func(ctx context.Context) (err error) {
 		if contents, err = l.stage.Cluster.Read(ctx, of.name); err != nil {
 			return await.Final(err)
 		}

@@ -69,6 +69,7 @@ func (m *Monitor) Obstacle(topics ...string) string {
 
 // Observe takes note of a state that has just been seen.
 func (m *Monitor) Observe(state harness.State) {
+	impeded := control.ViewOf(m.cluster).Impediments()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.cluster.Recorder().Now()
@@ -81,25 +82,24 @@ func (m *Monitor) Observe(state harness.State) {
 		}
 	}
 	for _, topic := range slices.Sorted(maps.Keys(m.minISR)) {
-		note(topic, m.obstacle(state, state.Topic(topic), m.minISR[topic]))
+		note(topic, obstacle(state, impeded, state.Topic(topic), m.minISR[topic]))
 	}
 	internal := slices.DeleteFunc(slices.Clone(state.Partitions), func(p harness.Partition) bool { return !strings.HasPrefix(p.Topic, "__") })
 	if len(internal) > 0 || state.Source == 0 {
-		note(coordinators, m.obstacle(state, internal, min(len(state.Nodes), 2)))
+		note(coordinators, obstacle(state, impeded, internal, min(len(state.Nodes), 2)))
 	}
 	m.looked = now
 }
 
 // obstacle says why even a faultless client might get no answer. It is empty if one would.
-func (m *Monitor) obstacle(state harness.State, partitions []harness.Partition, minISR int) string {
-	nodes := control.Of(m.cluster)
+func obstacle(state harness.State, impeded control.Impediments, partitions []harness.Partition, minISR int) string {
 	if len(partitions) == 0 {
 		return "no broker that answers knows the topic"
 	}
 	for _, p := range partitions {
 		stuck := slices.DeleteFunc(slices.Clone(p.ISR), func(id int) bool {
 			replica, _ := state.Node(id)
-			return replica.Answers() && (id == p.Leader || !nodes.Severed(id, p.Leader))
+			return replica.Answers() && (id == p.Leader || !impeded.Severed[[2]int{id, p.Leader}])
 		})
 		switch needed := min(minISR, len(p.Replicas)); {
 		case p.Leader == harness.NoLeader:
@@ -108,15 +108,15 @@ func (m *Monitor) obstacle(state harness.State, partitions []harness.Partition, 
 			return fmt.Sprintf("%s, of which %s cannot take writes", p, advice.Nodes(stuck))
 		case len(p.ISR) < needed:
 			return fmt.Sprintf("%s, and it needs %d", p, needed)
-		case !nodes.Reachable(p.Leader):
+		case impeded.Unreachable[p.Leader]:
 			return fmt.Sprintf("a fault keeps clients from node %d, which leads %s", p.Leader, p.Name())
 		}
 	}
-	if nodes.Slowed() {
+	if impeded.Slowed {
 		return "a fault slows the network"
 	}
-	if rule := nodes.Tap().Obstacle(); rule != "" {
-		return fmt.Sprintf("%q is in force", rule)
+	if impeded.Rule != "" {
+		return fmt.Sprintf("%q is in force", impeded.Rule)
 	}
 	return ""
 }

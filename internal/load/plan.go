@@ -138,7 +138,7 @@ func shareFromStart(ctx context.Context, cluster *harness.Cluster, group string)
 		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
 	}}
-	nodes := control.Of(cluster)
+	nodes := control.ViewOf(cluster)
 	err = control.Administer(ctx, nodes, request, func(response *kmsg.IncrementalAlterConfigsResponse) error {
 		return probe.Refusal(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
 	})

@@ -77,7 +77,7 @@ func selects(spec workload.FromWire, client string) bool {
 func (l *Load) watch(spec workload.FromWire, watcher tap.Watcher) {
 	watcher.Topic = l.topic.Name
 	l.clients = append(l.clients, wire.Filter{Client: spec.Client})
-	context.AfterFunc(l.alive, control.Of(l.stage.Cluster).Tap().Watch(watcher))
+	context.AfterFunc(l.alive, control.ViewOf(l.stage.Cluster).Watch(watcher))
 }
 
 func (l *Load) watchSends(spec workload.FromWire) *wireSends {

@@ -104,7 +104,7 @@ func (w *wait) verdict(measure load.Measure, n int, limit time.Duration) check.V
 
 // AwaitStarted returns once each built-in client and each program of the loads has made its first request.
 func (t *Trial) AwaitStarted(ctx context.Context) error {
-	return control.Of(t.cluster).Await(ctx, "every workload's first request", func(context.Context) error {
+	return control.ViewOf(t.cluster).Await(ctx, "every workload's first request", func(context.Context) error {
 		for _, l := range t.Loads() {
 			if client := l.Unstarted(); client != "" {
 				return fmt.Errorf("none from %s", client)

@@ -35,13 +35,13 @@ type scribe struct {
 
 func newScribe(t *Trial, writer *bundle.Writer) *scribe {
 	s := &scribe{Writer: writer, trial: t, stop: make(chan struct{}), logs: map[int]int{}}
-	nodes := control.Of(t.cluster)
+	nodes := control.ViewOf(t.cluster)
 	for _, node := range nodes.Nodes() {
 		if s.logs[node.ID] = 0; t.began > 0 {
 			_, s.logs[node.ID] = nodes.LogSince(node.ID, math.MaxInt)
 		}
 	}
-	s.unwatch = nodes.Tap().Watch(tap.Watcher{Settled: s.Exchange, Closed: s.Connection})
+	s.unwatch = nodes.Watch(tap.Watcher{Settled: s.Exchange, Closed: s.Connection})
 	s.writing.Go(func() {
 		for {
 			s.catchUp()
@@ -87,7 +87,7 @@ func (s *scribe) catchUp() {
 	}
 	s.faults, s.outages, s.events, s.changes = faults, outages, len(events), len(changes)
 
-	nodes := control.Of(s.trial.cluster)
+	nodes := control.ViewOf(s.trial.cluster)
 	for _, node := range nodes.Nodes() {
 		if _, known := s.logs[node.ID]; !known {
 			s.logs[node.ID] = 0

@@ -1,0 +1,45 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/socket"
+)
+
+// Lease asks for the use of a cluster that is already running.
+type Lease struct {
+	// Name is the one that "kraftchaos up" was given.
+	Name string
+	// Shared lets other shared leases run beside this one. Faults are then refused.
+	Shared bool
+	// Holder is shown to those who wait, as a test's name is. A holder that would wait
+	// for itself, or for one whose name and a slash begin its own, is refused.
+	Holder string
+	// Log receives what the lease waits for, and then the cluster's timeline.
+	Log io.Writer
+}
+
+// Attach waits for its turn on a running cluster, and returns that healed and healthy. ctx bounds only the wait.
+// Stop ends the lease, as the death of this process does. The owner then heals its faults and deletes its topics.
+func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
+	if err := socket.CheckName(lease.Name); err != nil {
+		return nil, fmt.Errorf("%w: attach: %w", ErrInvalid, err)
+	}
+	leased, err := remote.Attach(ctx, lease.Name, remote.Holder{Name: lease.Holder, Shared: lease.Shared}, lease.Log)
+	if err != nil {
+		return nil, fmt.Errorf("lease a cluster: %w", err)
+	}
+	c := &Cluster{handle: control.NewHandle(leased), nodes: leased, leased: leased, recorder: history.Follow(leased, leased.Started(), lease.Log)}
+	if c.config, err = remote.Method[remote.None, Config](remote.Config).Call(ctx, leased, remote.None{}); err != nil {
+		return nil, errors.Join(fmt.Errorf("lease a cluster: %w", err), leased.Close())
+	}
+	c.config.Log = lease.Log
+	c.watching.Go(c.watch)
+	return c, nil
+}

@@ -1,0 +1,46 @@
+package history
+
+import (
+	"io"
+	"sync"
+	"time"
+)
+
+// Source is a recorder in another process.
+type Source interface {
+	Note(text string)
+	// Since returns every fault, and the events and changes beyond those counts. After a failure it returns none.
+	Since(events, changes int) ([]Fault, []Event, []Change)
+}
+
+type following struct {
+	Source
+	mu sync.Mutex
+}
+
+// Follow returns a recorder that passes its notes to a source, and reads from it. Its clock read 0 at start.
+func Follow(source Source, start time.Time, log io.Writer) *Recorder {
+	return &Recorder{start: start, log: log, source: &following{Source: source}}
+}
+
+func (r *Recorder) catchUp() {
+	if r.source == nil {
+		return
+	}
+	r.source.mu.Lock()
+	defer r.source.mu.Unlock()
+	r.mu.Lock()
+	knownEvents, knownChanges := len(r.events), len(r.changes)
+	r.mu.Unlock()
+	faults, events, changes := r.source.Since(knownEvents, knownChanges)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(faults) > 0 {
+		r.faults = faults
+	}
+	for _, event := range events {
+		r.add(event)
+	}
+	r.changes = append(r.changes, changes...)
+}

@@ -1,0 +1,100 @@
+package kafkatest
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/lender"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/trial"
+)
+
+// reportingTime is how long before go test's own timeout a wait for a lease gives up, so that it can say whom it waited for.
+const reportingTime = 2 * time.Second
+
+var errOutOfTime = advice.New(errors.New("go test's timeout is near, and the lease has not come")).
+	Try("call t.Parallel before Lease and not after it, or raise -timeout")
+
+func attach(t testing.TB, name string, shared bool) (*Cluster, error) {
+	t.Helper()
+	k := &Cluster{t: t, leased: true}
+	// The clean-up is registered first, for the same reason as in start.
+	waiting, abandon := context.WithCancel(context.Background())
+	attached := make(chan struct{})
+	defer close(attached)
+	t.Cleanup(func() {
+		t.Helper()
+		abandon()
+		if <-attached; k.cluster != nil {
+			defer k.cluster.Stop() //nolint:errcheck // The end of a lease cannot fail.
+			k.finish()
+		}
+	})
+	if test, plain := t.(*testing.T); plain {
+		if deadline, limited := test.Deadline(); limited {
+			var cancel context.CancelFunc
+			waiting, cancel = giveUpAt(waiting, deadline.Add(-reportingTime))
+			defer cancel()
+		}
+	}
+	var err error
+	if k.cluster, err = harness.Attach(waiting, harness.Lease{Name: name, Shared: shared, Holder: holderName(t), Log: t.Output()}); err != nil {
+		return nil, err
+	}
+	k.trial = trial.Begin(k.cluster, false, trialOptions(t))
+	return k, nil
+}
+
+// giveUpAt cancels rather than sets a deadline, which would wait for the owner to answer.
+func giveUpAt(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(time.Until(deadline), func() { cancel(errOutOfTime) })
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// holderName is the same for all of a Ginkgo process's specs. They run one at a time, so one that waits for another waits for ever.
+func holderName(t testing.TB) string {
+	switch t.(type) {
+	case *testing.T, *testing.B, *testing.F:
+		return t.Name()
+	}
+	return "a spec"
+}
+
+// Name returns a name for a topic, a group or a transactional id that no other test uses. It starts
+// with base, and is the same for the same base. On a shared cluster, such topics and groups are deleted with the test.
+func (k *Cluster) Name(base string) string {
+	if leased, attached := control.ViewOf(k.cluster).(*remote.Cluster); attached {
+		return base + leased.Suffix()
+	}
+	return base + "-" + hex.EncodeToString([]byte(k.cluster.ID()[:4]))
+}
+
+// standIn leases the cluster that KRAFTCHAOS_ATTACH names. It is nil if the test must start its own.
+func standIn(t testing.TB, config harness.Config) (k *Cluster) {
+	t.Helper()
+	name, why, err := lender.Standing(config)
+	if name != "" {
+		// A test that has it already gets a second cluster, as it would without the variable.
+		if k, err = attach(t, name, false); errors.Is(err, lender.ErrHeld) {
+			why, err = fmt.Sprintf("not attaching to %q, which this test holds already", name), nil
+		}
+	}
+	if err != nil {
+		t.Fatal(trial.Blame(err))
+	}
+	if why != "" {
+		t.Log(why)
+	}
+	return k
+}

@@ -1,0 +1,117 @@
+package kafkatest
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/lender"
+	"github.com/kraftchaos/kraftchaos/internal/trial"
+)
+
+// Shared is a cluster that tests take turns on. It is safe for concurrent use.
+//
+//	var cluster = kafkatest.Share(harness.Config{})
+//
+//	func TestMain(m *testing.M) { os.Exit(cluster.Run(m)) }
+//
+//	func TestFailover(t *testing.T) {
+//		k := cluster.Lease(t)
+type Shared struct {
+	// open returns the name under which the cluster is lent, and a note for the tests' logs.
+	open func() (name, note string, err error)
+
+	mu      sync.Mutex
+	stop    func() error
+	stopped bool
+}
+
+// Share returns a cluster that starts when it is first leased. One that a test leaves beyond repair,
+// or with other nodes, features or settings, is replaced. Call Run or Stop to remove it.
+func Share(config harness.Config) *Shared {
+	s := &Shared{}
+	name, note := "", ""
+	keep := sync.OnceValue(func() (err error) {
+		if name, note, err = lender.Standing(config); err == nil && name == "" {
+			name = "shared-" + strings.ToLower(rand.Text()[:8])
+			s.stop, err = lender.Keep(name, config)
+		}
+		return err
+	})
+	s.open = func() (string, string, error) {
+		err := keep()
+		return name, note, err
+	}
+	return s
+}
+
+// Attach returns the cluster that "kraftchaos up" runs under a name. That one is never replaced or stopped.
+// With the name in KRAFTCHAOS_ATTACH, Start and Share use it too, if it fits their config.
+func Attach(name string) *Shared {
+	return &Shared{open: func() (string, string, error) { return name, "", nil }}
+}
+
+// Lease waits until the test has the cluster to itself, and returns it healed and healthy. When the test
+// ends, its faults are healed and its topics and groups deleted. Call t.Parallel before it, never after.
+func (s *Shared) Lease(t testing.TB) *Cluster {
+	t.Helper()
+	return s.lease(t, false)
+}
+
+// Join is Lease for a test that injects no faults, and so can run beside others that joined. See Cluster.Name.
+func (s *Shared) Join(t testing.TB) *Cluster {
+	t.Helper()
+	return s.lease(t, true)
+}
+
+func (s *Shared) lease(t testing.TB, shared bool) *Cluster {
+	t.Helper()
+	name, note, err := s.locate()
+	if err != nil {
+		t.Fatal(trial.Blame(err))
+	}
+	if note != "" {
+		t.Log(note)
+	}
+	k, err := attach(t, name, shared)
+	if err != nil {
+		t.Fatal(trial.Blame(err))
+	}
+	return k
+}
+
+func (s *Shared) locate() (name, note string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.open == nil:
+		return "", "", fmt.Errorf("%w: the shared cluster has no config; make it with Share or Attach", harness.ErrInvalid)
+	case s.stopped:
+		return "", "", fmt.Errorf("%w: the shared cluster was stopped; stop it after the last test", harness.ErrInvalid)
+	}
+	return s.open()
+}
+
+// Stop removes the cluster, if Share started one. It may be repeated.
+func (s *Shared) Stop() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped = true; s.stop == nil {
+		return nil
+	}
+	return s.stop()
+}
+
+// Run runs a package's tests, stops the cluster, and returns the exit code for TestMain.
+func (s *Shared) Run(m *testing.M) int {
+	code := m.Run()
+	if err := s.Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, trial.Blame(err))
+		return max(code, 1)
+	}
+	return code
+}

@@ -1,0 +1,143 @@
+package lender
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/remote"
+)
+
+// lease is one holder's use of a cluster.
+type lease struct {
+	number  int
+	suffix  string
+	holder  remote.Holder
+	cluster *harness.Cluster
+	// held ends when the holder has let go, or died.
+	held context.Context
+	// calls is read-locked by each, so that nothing is injected after the heal.
+	calls sync.RWMutex
+	// before counts what the recorder had when the lease began, and opening is the state that those changes led to.
+	before  struct{ faults, events, changes int }
+	opening []history.Change
+
+	mu     sync.Mutex
+	faults []*chaos.Active
+	topics []string
+}
+
+func newLease(held context.Context, number int, cluster *harness.Cluster, holder remote.Holder) *lease {
+	l := &lease{number: number, suffix: "-" + strings.ToLower(rand.Text()[:8]), holder: holder, cluster: cluster, held: held}
+	recorder := cluster.Recorder()
+	changes := recorder.Changes()
+	l.before.faults, l.before.events, l.before.changes = len(recorder.Faults()), len(recorder.Events()), len(changes)
+	l.opening = latest(changes)
+	recorder.Note("leased to " + cmp.Or(advice.Printable(holder.Name), fmt.Sprint("process ", holder.Process)))
+	return l
+}
+
+// latest keeps the last change of each node.
+func latest(changes []history.Change) (kept []history.Change) {
+	seen := map[int]bool{}
+	for _, change := range slices.Backward(changes) {
+		if change.Node != nil && !seen[change.Node.ID] {
+			seen[change.Node.ID], kept = true, append(kept, change)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+func (l *lease) grant() *remote.Grant {
+	view, now := control.ViewOf(l.cluster), time.Now()
+	return &remote.Grant{
+		Lease: l.number, Suffix: l.suffix, ID: view.ID(), Subnet: view.Subnet(), Timeout: l.cluster.Config().Timeout,
+		Clock: now.Sub(l.cluster.Recorder().Started()), At: now, Shape: l.shape(),
+	}
+}
+
+func (l *lease) shape() remote.Shape {
+	view := control.ViewOf(l.cluster)
+	shape := remote.Shape{Topology: view.Topology(), Nodes: view.Nodes(), Bootstrap: view.Bootstrap()}
+	shape.Network, shape.NetworkBootstrap = view.Network()
+	return shape
+}
+
+func (l *lease) timeline(known remote.Counts) remote.Timeline {
+	recorder := l.cluster.Recorder()
+	return remote.Timeline{
+		Faults:  recorder.Faults()[l.before.faults:],
+		Events:  recorder.Events()[l.before.events+known.Events:],
+		Changes: slices.Concat(l.opening, recorder.Changes()[l.before.changes:])[known.Changes:],
+	}
+}
+
+func (l *lease) awaitCalls() {
+	l.calls.Lock()
+	defer l.calls.Unlock()
+}
+
+func (l *lease) ownTopic(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.topics = append(l.topics, name)
+}
+
+func (l *lease) owns(name string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Contains(name, l.suffix) || slices.Contains(l.topics, name)
+}
+
+func (l *lease) inject(ctx context.Context, spelling string) (remote.FaultStatus, error) {
+	if l.holder.Shared {
+		return remote.FaultStatus{}, fmt.Errorf("%w: %q would strike the other tests that share the cluster; use Lease, not Join", harness.ErrInvalid, spelling)
+	}
+	fault, err := chaos.Parse(spelling)
+	if err != nil {
+		return remote.FaultStatus{}, err
+	}
+	active, err := chaos.Inject(ctx, l.cluster, fault)
+	if err != nil {
+		return remote.FaultStatus{}, err
+	}
+	l.mu.Lock()
+	l.faults = append(l.faults, active)
+	number := len(l.faults)
+	l.mu.Unlock()
+	return l.status(number), nil
+}
+
+func (l *lease) fault(number int) *chaos.Active {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.faults[number-1]
+}
+
+func (l *lease) status(number int) remote.FaultStatus {
+	active := l.fault(number)
+	return remote.FaultStatus{Number: number, Text: active.String(), Nodes: active.Nodes(), InForce: active.InForce(), Hits: active.Hits()}
+}
+
+// healAll leaves it to the holder to mind a fault that met no traffic. No call may be under way.
+func (l *lease) healAll(ctx context.Context) error {
+	var errs []error
+	for _, fault := range slices.Backward(l.faults) {
+		if err := fault.Heal(ctx); !errors.Is(err, chaos.ErrNoTraffic) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,81 @@
+package lender
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/probe"
+)
+
+// tidy waits for health, and deletes the unwanted topics and groups.
+func tidy(ctx context.Context, cluster *harness.Cluster, unwanted func(name string) bool) error {
+	state, err := awaitHealth(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	var deleting errgroup.Group
+	deleting.Go(func() error { return deleteTopics(ctx, cluster, state, unwanted) })
+	for _, broker := range state.Serving() {
+		deleting.Go(func() error { return deleteGroups(ctx, control.ViewOf(cluster).Prober(), broker.ID, unwanted) })
+	}
+	return deleting.Wait()
+}
+
+func deleteTopics(ctx context.Context, cluster *harness.Cluster, state harness.State, unwanted func(string) bool) error {
+	request, doomed := kmsg.NewPtrDeleteTopicsRequest(), map[[16]byte]bool{}
+	for _, p := range state.Partitions {
+		if !doomed[p.TopicID] && !slices.Contains(kafkasTopics, p.Topic) && unwanted(p.Topic) {
+			doomed[p.TopicID], request.Topics = true, append(request.Topics, kmsg.DeleteTopicsRequestTopic{TopicID: p.TopicID})
+		}
+	}
+	if len(doomed) == 0 {
+		return nil
+	}
+	err := control.Administer(ctx, control.ViewOf(cluster), request, func(response *kmsg.DeleteTopicsResponse) error {
+		for _, topic := range response.Topics {
+			if err := probe.Refusal(topic.ErrorCode, topic.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicID) {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("delete its topics: %w", err)
+	}
+	return cluster.Await(ctx, "every broker to forget the deleted topics", func(state harness.State) error {
+		for _, node := range state.Nodes {
+			if i := slices.IndexFunc(node.Partitions, func(p harness.Partition) bool { return doomed[p.TopicID] }); i >= 0 {
+				return fmt.Errorf("node %d knows %s", node.ID, node.Partitions[i].Topic)
+			}
+		}
+		return nil
+	})
+}
+
+var kafkasTopics = []string{"__consumer_offsets", "__transaction_state", "__share_group_state"}
+
+// deleteGroups leaves those that Kafka refuses because they still list a member. Their offsets go with their topics.
+func deleteGroups(ctx context.Context, prober *probe.Prober, broker int, unwanted func(string) bool) error {
+	listed, err := probe.Ask[*kmsg.ListGroupsResponse](ctx, prober, probe.Broker(broker), kmsg.NewPtrListGroupsRequest())
+	if err != nil {
+		return err
+	}
+	request := kmsg.NewPtrDeleteGroupsRequest()
+	for _, group := range listed.Groups {
+		if unwanted(group.Group) {
+			request.Groups = append(request.Groups, group.Group)
+		}
+	}
+	if len(request.Groups) > 0 {
+		_, err = probe.Ask[*kmsg.DeleteGroupsResponse](ctx, prober, probe.Broker(broker), request)
+	}
+	return err
+}
