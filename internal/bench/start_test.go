@@ -8,6 +8,9 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
+// rounds is how many samples one iteration takes. go test would stop after one, as each is so long.
+const rounds = 3
+
 // start is what it took to get three combined nodes ready.
 type start struct {
 	ready  time.Duration
@@ -42,13 +45,15 @@ func BenchmarkStart(b *testing.B) {
 	on := openRuntime(b, string(chosen))
 	samples := map[string][]float64{}
 	for b.Loop() {
-		ours, _ := startOurs(b)
-		stock, brokersUp := startStock(b, on)
-		for name, value := range map[string]float64{
-			"ours-s": ours.ready.Seconds(), "stock-s": stock.ready.Seconds(), "stock-brokers-up-s": brokersUp.Seconds(),
-			"ours-MB": float64(ours.memory) / 1e6, "stock-MB": float64(stock.memory) / 1e6,
-		} {
-			samples[name] = append(samples[name], value)
+		for range rounds {
+			ours, _ := startOurs(b)
+			stock, brokersUp := startStock(b, on)
+			for name, value := range map[string]float64{
+				"ours-s": ours.ready.Seconds(), "stock-s": stock.ready.Seconds(), "stock-brokers-up-s": brokersUp.Seconds(),
+				"ours-MB": float64(ours.memory) / 1e6, "stock-MB": float64(stock.memory) / 1e6,
+			} {
+				samples[name] = append(samples[name], value)
+			}
 		}
 	}
 	medians := map[string]float64{}
