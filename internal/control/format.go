@@ -29,16 +29,18 @@ func (c *Cluster) format(ctx context.Context, spec kraft.Node, kafka *installed,
 	}
 	var files []agent.File
 	for _, dir := range append(topology.DataDirs(spec), kraft.MetadataDir) {
-		model := kraft.DataDir(1)
+		// A data directory keeps its id. Under a new one its replicas count as offline until the broker has
+		// reported them, and if the broker is unfenced first, a sole replica is never elected again.
+		model, generation := kraft.DataDir(1), 0
 		if dir == kraft.MetadataDir {
-			model = dir
+			model, generation = dir, disk
 		}
 		target := path.Join(nodeDir(spec.ID), dir)
 		copied, err := readTree(filepath.Join(template, model), target)
 		if err != nil {
 			return err
 		}
-		meta := kraft.Meta(c.ID(), spec.ID, kraft.DirectoryID(spec.ID, disk, dir))
+		meta := kraft.Meta(c.ID(), spec.ID, kraft.DirectoryID(spec.ID, generation, dir))
 		files = append(append(files, copied...), agent.File{Path: path.Join(target, kraft.MetaFile), Data: meta})
 	}
 	if err := c.site.Agent().Write(files...); err != nil {
