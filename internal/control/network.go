@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,6 +58,9 @@ func (c *Cluster) syncTap() error {
 		for _, rule := range c.rules {
 			mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, id, kraft.ClientTraffic)
 			mode.Reset = mode.Reset || rule.Effect.Reset && touches(rule, links.Client, id, kraft.ClientTraffic)
+			if size := rule.Effect.SliceBytes; size > 0 && rule.Covers(id, links.Client, kraft.ClientTraffic) {
+				mode.SliceBytes = min(size, cmp.Or(mode.SliceBytes, size))
+			}
 		}
 		errs = append(errs, c.tap.Set(id, mode))
 	}

@@ -159,7 +159,7 @@ func (c *connection) claim(frame []byte) *exchange {
 func (c *connection) reply(frame []byte) (next step, mayWait bool) {
 	x := c.claim(frame)
 	if x == nil {
-		return step{len(frame), func() { _, _ = c.client.Write(frame) }}, false
+		return step{len(frame), func() { c.deliver(frame) }}, false
 	}
 	arrived, seen := c.tap.options.Now(), c.view(x)
 	var hits []*Armed
@@ -182,7 +182,7 @@ func (c *connection) reply(frame []byte) (next step, mayWait bool) {
 			c.tap.journal.fetched(seen, x, c.fetchOffsets, &c.tap.topics)
 		}
 		c.mu.Unlock()
-		_, _ = c.client.Write(frame)
+		c.deliver(frame)
 	}}, len(hits) > 0
 }
 

@@ -27,6 +27,8 @@ type Mode struct {
 	Refuse bool
 	// Reset passes the end of a connection on as an RST.
 	Reset bool
+	// SliceBytes, unless 0, is the most that one write to a client may carry.
+	SliceBytes int
 }
 
 // Tap is the set of client ports.
