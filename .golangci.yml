@@ -44,10 +44,16 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/advice/*.go", "**/internal/child/*.go", "**/internal/janitor/*.go", "**/internal/kraft/*.go", "**/internal/links/*.go", "!$test"]
+          files: ["**/internal/advice/*.go", "**/internal/child/*.go", "**/internal/janitor/*.go", "**/internal/secure/*.go", "**/internal/links/*.go", "!$test"]
           deny: &project
             - pkg: github.com/kraftchaos/kraftchaos
               desc: see the table of packages in docs/architecture.md
+        kraft:
+          list-mode: lax
+          files: ["**/internal/kraft/*.go", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/secure
         helpers:
           list-mode: lax
           files: ["**/internal/await/*.go", "**/internal/cache/*.go", "!$test"]
@@ -114,6 +120,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/probe
             - github.com/kraftchaos/kraftchaos/internal/runtime
             - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/secure
         wire:
           list-mode: lax
           files: ["**/harness/wire/**", "!$test"]
@@ -169,6 +176,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/remote
             - github.com/kraftchaos/kraftchaos/internal/runtime$
             - github.com/kraftchaos/kraftchaos/internal/socket
+            - github.com/kraftchaos/kraftchaos/internal/secure
         chaos:
           list-mode: lax
           files: ["**/chaos/*.go", "!$test"]

@@ -28,6 +28,8 @@ type injection struct {
 	holds   []control.HoldID
 	// hits counts what a protocol fault has struck. It is nil for any other.
 	hits func() int
+	// lasts marks a fault that stays in force with none of the above.
+	lasts bool
 }
 
 // Inject fires a fault, and returns once its effect is observed. A fault that is misspelt,
@@ -72,7 +74,7 @@ func inject(ctx context.Context, cluster *harness.Cluster, normal Fault) (*own, 
 		}
 		return nil, errors.Join(fmt.Errorf("inject %s: %w", in, err), undoErr)
 	}
-	if in.rule == 0 && len(in.holds) == 0 && in.hits == nil {
+	if in.rule == 0 && len(in.holds) == 0 && in.hits == nil && !in.lasts {
 		active.healed = true
 		active.end(false)
 		recorder.Note("done: " + in.String())

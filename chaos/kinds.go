@@ -85,6 +85,8 @@ func kinds() []kind {
 		{"add-broker", noSubject, nil, []string{optRack, optSet}, planAddBroker},
 		{"remove-broker", aTarget, nil, nil, planRemoveBroker},
 
+		{"revoke-acl", noSubject, []string{optUser, optOperation, optResource}, nil, planRevokeACL},
+
 		{"fail-log-dir", aTarget, nil, []string{optPartition, optDir}, planFailLogDir},
 		{"tear-log", aTarget, nil, []string{optPartition, optBytes}, planTearLog},
 	}
@@ -159,7 +161,7 @@ func (f Fault) checkCombinations() error {
 	case f.kind == "tear-log" && f.partitionName() == "":
 		return errors.New("tear-log needs a partition; target its leader or follower, or add partition=orders/0")
 	}
-	return errors.Join(f.checkProtocol(), f.checkTrigger())
+	return errors.Join(f.checkProtocol(), f.checkTrigger(), f.checkACL())
 }
 
 // partitionName is the partition that a disk fault strikes, if it names one.

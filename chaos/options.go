@@ -80,6 +80,9 @@ const (
 	optTimes     = "times"
 	optChance    = "chance"
 	optWhen      = "when"
+	optUser      = "user"
+	optOperation = "operation"
+	optResource  = "resource"
 
 	diskWiped = "wiped"
 )
@@ -92,6 +95,9 @@ type option struct {
 
 // options are in the order in which they are spelt. Settings follow them.
 var options = []option{
+	{optUser, "billing", normalName},
+	{optOperation, "write", normalName},
+	{optResource, "topic:orders", normalName},
 	{optAPI, "Produce", normalAPI},
 	{optCode, "NOT_LEADER_OR_FOLLOWER", normalCode},
 	{optClient, "billing", normalName},

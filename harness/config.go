@@ -18,6 +18,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/secure"
 )
 
 // Runtime is a way to run nodes.
@@ -70,6 +71,9 @@ type Config struct {
 	Racks []string
 	// LogDirs is the number of data directories on each broker. The default is 1.
 	LogDirs int
+
+	// Security is what the brokers demand of clients. By default that is nothing.
+	Security Security
 
 	// Port is the bootstrap port of broker 1, which those of the others follow. By default any free ones are taken.
 	Port int
@@ -155,6 +159,7 @@ func (c Config) resolve() (Config, error) {
 		c.Progress = os.Stderr
 	}
 	c.checkSettings(&wrong)
+	wrong.add("Security", c.Security.problems()...)
 	return c, wrong.err("cluster config")
 }
 
@@ -224,6 +229,7 @@ func (c Config) topology() kraft.Topology {
 	}
 	return kraft.Topology{
 		Nodes: nodes, Dynamic: c.DynamicQuorum, KafkaTimers: c.Timers == KafkaTimers, LogDirs: c.LogDirs, Settings: maps.Clone(c.Settings),
+		Realm: secure.Realm{Options: c.Security.options()},
 	}
 }
 

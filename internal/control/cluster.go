@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +61,8 @@ type Cluster struct {
 	tap     *tap.Tap
 	prober  *probe.Prober
 	// training makes the nodes list the classes they load, for an archive that does not exist yet.
-	training bool
+	training     bool
+	loginsStored atomic.Bool
 
 	alive context.Context
 	fail  context.CancelCauseFunc
@@ -123,6 +125,9 @@ func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) (err error) {
 		return err
 	}
 	c.watchers.Go(c.watchSite)
+	if err := c.makeRealm(); err != nil {
+		return err
+	}
 	ready, err := c.prepare(ctx, kafka)
 	if err != nil {
 		return err
@@ -166,7 +171,10 @@ func (c *Cluster) AwaitUsable(ctx context.Context) error {
 	if err := c.prober.AwaitBrokers(ctx, brokers); err != nil {
 		return err
 	}
-	return c.prober.AwaitWarm(ctx, brokers)
+	if err := c.prober.AwaitWarm(ctx, brokers); err != nil {
+		return err
+	}
+	return c.awaitLogins(ctx, brokers)
 }
 
 // Bound limits a wait to the cluster's timeout, and ends it when the cluster fails or stops.

@@ -27,6 +27,7 @@ func (t Topology) Properties(node Node, at Placement) map[string]string {
 	maps.Copy(properties, t.internalTopicSettings())
 	maps.Copy(properties, t.Settings)
 	maps.Copy(properties, node.Settings)
+	maps.Copy(properties, t.Realm.Settings(ClientListener.Name(), ContainerListener.Name()))
 	maps.Copy(properties, t.Wiring(node, at))
 	return properties
 }
@@ -65,7 +66,11 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 		listen(ControllerListener, ControllerListener.Advertised(node.ID))
 	}
 	for _, l := range Listeners {
-		protocols = append(protocols, l.Name()+":PLAINTEXT")
+		protocol := "PLAINTEXT"
+		if l == ClientListener && at.Client != "" || l == ContainerListener && at.Container != "" {
+			protocol = t.Realm.Protocol()
+		}
+		protocols = append(protocols, l.Name()+":"+protocol)
 	}
 
 	// Paths are relative to the node's folder, so a comma in the folder's name cannot split the list.

@@ -1,7 +1,11 @@
 // Package kraft turns a topology into node properties, hosts files and routes. It is pure.
 package kraft
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kraftchaos/kraftchaos/internal/secure"
+)
 
 // MaxNodeID is bounded because a node's id is one octet of its address.
 const MaxNodeID = 250
@@ -36,6 +40,8 @@ type Topology struct {
 	// LogDirs is the number of data directories on each broker.
 	LogDirs  int
 	Settings map[string]string
+	// Realm secures the listeners for clients.
+	Realm secure.Realm
 }
 
 // Layout numbers brokers from 1 and dedicated controllers after them. With no

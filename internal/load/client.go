@@ -44,7 +44,11 @@ func (l *Load) clientOptions(role string, own, users []kgo.Opt) ([]kgo.Opt, erro
 			kgo.FetchMaxWait(250*time.Millisecond),
 		)
 	}
-	options = slices.Concat(options, own, users)
+	admin, err := l.stage.Cluster.Credentials(harness.Admin)
+	if err != nil {
+		return nil, err
+	}
+	options = slices.Concat(options, own, admin.Options(users...))
 	if err := kgo.ValidateOpts(options...); err != nil {
 		return nil, fmt.Errorf("the %s's options: %w", role, err)
 	}

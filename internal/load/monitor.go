@@ -70,6 +70,13 @@ func (m *Monitor) Obstacle(topics ...string) string {
 // Observe takes note of a state that has just been seen.
 func (m *Monitor) Observe(state harness.State) {
 	impeded := control.ViewOf(m.cluster).Impediments()
+	if m.cluster.Config().Security.ACLs {
+		for _, fault := range m.cluster.Recorder().Faults() {
+			if fault.End == 0 && strings.HasPrefix(fault.Spelling, "revoke-acl") {
+				impeded.Rule = fault.Spelling
+			}
+		}
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.cluster.Recorder().Now()

@@ -30,6 +30,8 @@ type connection struct {
 	ended, greeted chan struct{}
 	// mutedUntil is when a throttled client's next request is let through, on the tap's clock.
 	mutedUntil atomic.Int64
+	// tokens is how many of the next frames are bare SASL tokens. Only the goroutine that reads requests uses it.
+	tokens int
 
 	mu     sync.Mutex
 	record wire.Connection
@@ -48,16 +50,23 @@ func (t *Tap) relay(door Door, client net.Conn, fromContainer bool) {
 	c.alive, c.kill = context.WithCancel(t.alive)
 	defer c.kill()
 	t.journal.opened(c)
+	secure, err := c.meet()
+	if err != nil {
+		// A plain close lets the client read the alert, which tells it what was wrong.
+		c.end(wire.ClosedByBroker, err.Error())
+		return
+	}
 	if t.retired(door) {
 		t.turnedAway.Add(1)
 		c.turnAway(addressMoved)
 		return
 	}
-	var err error
-	if c.link, err = t.options.Dial(c.alive, door.Node, fromContainer); err != nil {
+	link, err := t.options.Dial(c.alive, door.Node, fromContainer)
+	if err != nil {
 		c.turnAway("")
 		return
 	}
+	c.link = secure(link)
 	defer context.AfterFunc(c.alive, func() {
 		c.abort("the cluster was stopped")
 		reset(c.link)

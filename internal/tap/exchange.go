@@ -31,8 +31,12 @@ const notUnderstood = "not understood, and passed on unchanged"
 
 // begin opens the exchange that a frame asks for. It is nil if the frame has no header.
 func (c *connection) begin(frame []byte) (x *exchange, header requestHeader, request kmsg.Request, bodyAt int) {
+	if c.tokens > 0 {
+		c.tokens--
+		return nil, header, nil, 0
+	}
 	header, request, bodyAt, ok := parseRequest(frame)
-	if !ok {
+	if c.tokens = bareTokens(request); !ok {
 		return nil, header, nil, 0
 	}
 	x = &exchange{correlation: header.correlation, Exchange: wire.Exchange{

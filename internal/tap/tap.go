@@ -4,6 +4,7 @@ package tap
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -43,6 +44,7 @@ type Tap struct {
 	// advertised is the generation of the doors that replies name.
 	advertised atomic.Int64
 	turnedAway atomic.Int64
+	tls        atomic.Pointer[TLS]
 
 	mu    sync.Mutex
 	ports map[Door]*port
@@ -134,6 +136,9 @@ func (t *Tap) serve(door Door, listener net.Listener) {
 func (t *Tap) Enter(door int, client net.Conn) { t.relay(doorNumbered(door), client, true) }
 
 func reset(connection net.Conn) {
+	if secured, ok := connection.(*tls.Conn); ok {
+		connection = secured.NetConn()
+	}
 	if socket, ok := connection.(*net.TCPConn); ok {
 		_ = socket.SetLinger(0)
 	}

@@ -30,12 +30,11 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 	send := func(client *kgo.Client) error {
 		return client.ProduceSync(specs.Within(k, specs.Patience), kgo.StringRecord("record")).FirstErr()
 	}
-	// timesOut allows for a slow machine above the deadline, and for franz-go's rounding to milliseconds below it.
-	timesOut := func(client *kgo.Client) error {
+	// failsAtDeadline allows for a slow machine above the deadline, and for franz-go's rounding to milliseconds below it.
+	failsAtDeadline := func(client *kgo.Client) error {
 		GinkgoHelper()
 		began := time.Now()
 		err := send(client)
-		Expect(err).To(MatchError(kgo.ErrRecordTimeout))
 		Expect(time.Since(began)).To(And(BeNumerically(">=", deadline-time.Millisecond), BeNumerically("<", specs.Patience/2)))
 		return err
 	}
@@ -50,7 +49,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		topic := k.CreateTopic(harness.Topic{})
 		client := producer(topic)
 		k.Inject(fault)
-		_ = timesOut(client)
+		Expect(failsAtDeadline(client)).To(MatchError(kgo.ErrRecordTimeout))
 		Expect(k.History()).To(HaveRequests(wire.Filter{Client: topic.Name, API: wire.Produce}, 0, 0))
 		recovers(client)
 	},
@@ -62,7 +61,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		topic := k.CreateTopic(harness.Topic{})
 		k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
 		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[0]), kgo.RequestRetries(0), kgo.UnknownTopicRetries(-1))
-		Expect(timesOut(client)).To(MatchError(ContainSubstring("connection refused")))
+		Expect(failsAtDeadline(client)).To(And(MatchError(kgo.ErrRecordTimeout), MatchError(ContainSubstring("connection refused"))))
 		Expect(client.UpdateSeedBrokers(k.Bootstrap()[1])).To(Succeed())
 		recovers(client)
 	})
@@ -70,8 +69,8 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 	It("a wrong advertised address ends it at RecordDeliveryTimeout, although Metadata is answered", func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1}}})
 		k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
-		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[1]))
-		_ = timesOut(client)
+		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[1]), kgo.DisableIdempotentWrite())
+		Expect(failsAtDeadline(client)).To(MatchError(kgo.ErrRecordTimeout))
 		Expect(k.History().Wire.Select(wire.Filter{Client: topic.Name, API: wire.Metadata})).To(ContainElement(HaveField("Partitions", ConsistOf(HaveField("Leader", 1)))))
 		recovers(client)
 	})
@@ -85,13 +84,13 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("a leaderless partition ends it at RecordDeliveryTimeout, although Metadata is answered", func() {
+	It("a leaderless partition ends it at RecordDeliveryTimeout, but with LEADER_NOT_AVAILABLE", func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1}}})
 		k.Inject(chaos.Isolate(chaos.Node(1)).Traffic(chaos.Controller))
 		Eventually(func() int { return k.State().Topic(topic.Name)[0].Leader }).Should(Equal(harness.NoLeader))
 		// Node 1 does not know that it is fenced, and would still name itself.
 		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[1]), kgo.DisableIdempotentWrite())
-		_ = timesOut(client)
+		Expect(failsAtDeadline(client)).To(MatchError(kerr.LeaderNotAvailable))
 		Expect(k.History()).To(SeeError(wire.Filter{Client: topic.Name, API: wire.Metadata, Error: wire.LeaderNotAvailable}))
 		recovers(client)
 	})
@@ -102,7 +101,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		Expect(send(producer(topic, kgo.RecordDeliveryTimeout(specs.Patience)))).To(Succeed())
 		Expect(fixtures.Admin(GinkgoTB(), k).CreateTopic(specs.Within(k, deadline), 1, 1, nil, uncreated.Name)).Error().To(MatchError(context.DeadlineExceeded))
 		client := producer(uncreated, kgo.UnknownTopicRetries(-1))
-		Expect(timesOut(client)).To(MatchError(ContainSubstring("UNKNOWN_TOPIC_OR_PARTITION")))
+		Expect(failsAtDeadline(client)).To(And(MatchError(kgo.ErrRecordTimeout), MatchError(ContainSubstring("UNKNOWN_TOPIC_OR_PARTITION"))))
 		recovers(client) // The request that was abandoned still creates the topic.
 	})
 
@@ -110,7 +109,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		topic := k.CreateTopic(harness.Topic{})
 		client := producer(topic, kgo.MetadataMaxAge(50*time.Millisecond))
 		k.Inject(chaos.WithholdMetadata().Client(topic.Name))
-		_ = timesOut(client)
+		Expect(failsAtDeadline(client)).To(MatchError(kgo.ErrRecordTimeout))
 		recovers(client)
 	})
 

@@ -1,0 +1,97 @@
+package secure
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"time"
+)
+
+// validity outlasts any run. It starts as long before now, for a container whose clock is behind.
+const validity = 365 * 24 * time.Hour
+
+// authority signs one cluster's certificates. Its key is never stored.
+type authority struct {
+	certificate *x509.Certificate
+	key         *ecdsa.PrivateKey
+	pem         []byte
+}
+
+func template(name string) *x509.Certificate {
+	return &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-validity), NotAfter: time.Now().Add(validity),
+		KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
+	}
+}
+
+func newAuthority() (*authority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	own := template("kraftchaos")
+	own.IsCA, own.KeyUsage = true, x509.KeyUsageCertSign
+	signed, err := x509.CreateCertificate(rand.Reader, own, own, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := x509.ParseCertificate(signed)
+	return &authority{certificate, key, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})}, err
+}
+
+// issue makes a server's identity if it has hosts, and otherwise a client's.
+func (a *authority) issue(name string, hosts []string) (Identity, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Identity{}, err
+	}
+	issued := template(name)
+	issued.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	if len(hosts) > 0 {
+		issued.DNSNames, issued.IPAddresses, issued.ExtKeyUsage = hosts, []net.IP{net.IPv4(127, 0, 0, 1)}, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, issued, a.certificate, key.Public(), a.key)
+	if err != nil {
+		return Identity{}, err
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	return Identity{
+		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}),
+		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}),
+	}, err
+}
+
+// Config returns one that trusts an authority, as a client or as a server, and presents an identity if that has a certificate.
+func Config(authority []byte, own Identity) *tls.Config {
+	trusted := x509.NewCertPool()
+	trusted.AppendCertsFromPEM(authority)
+	config := &tls.Config{RootCAs: trusted, ClientCAs: trusted, MinVersion: tls.VersionTLS12}
+	if pair, err := tls.X509KeyPair(own.Certificate, own.Key); err == nil {
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config
+}
+
+// Front returns how the tap meets clients, which is nil without TLS.
+func (r Realm) Front() *tls.Config {
+	if !r.TLS {
+		return nil
+	}
+	config := Config(r.Authority, r.Broker)
+	if r.Mutual {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return config
+}
+
+// Back returns how the tap meets a broker for a client: as the same user, so that the broker's own rules decide.
+func (r Realm) Back(user string) *tls.Config {
+	config := Config(r.Authority, r.Identities[user])
+	config.ServerName = "localhost"
+	return config
+}

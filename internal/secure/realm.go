@@ -1,0 +1,127 @@
+// Package secure makes a cluster's certificates and passwords, and the settings by which brokers demand them.
+package secure
+
+import (
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Admin is the user that every secured cluster has, and that no ACL restricts.
+const Admin = "admin"
+
+// The SASL mechanisms.
+const (
+	Plain       = "PLAIN"
+	ScramSHA256 = "SCRAM-SHA-256"
+	ScramSHA512 = "SCRAM-SHA-512"
+)
+
+// Options says what the client listeners demand.
+type Options struct {
+	// Mutual needs TLS.
+	TLS, Mutual bool
+	SASL        string
+	ACLs        bool
+	// Users are those besides Admin. Their names are safe in a JAAS entry and in a certificate.
+	Users []string
+}
+
+// Identity is how one user, or a broker, proves who it is. The certificate and the key are PEM.
+type Identity struct {
+	Password         string
+	Certificate, Key []byte
+}
+
+// Realm is a cluster's secrets. It is plain data, and never changes.
+type Realm struct {
+	Options
+	// Authority is the certificate that signed all others, as PEM.
+	Authority  []byte
+	Broker     Identity
+	Identities map[string]Identity
+}
+
+// New makes a realm whose brokers are known by loopback and by some more host names.
+func New(options Options, hosts ...string) (Realm, error) {
+	realm := Realm{Options: options, Identities: map[string]Identity{}}
+	var signer *authority
+	var err error
+	if options.TLS {
+		if signer, err = newAuthority(); err != nil {
+			return Realm{}, err
+		}
+		realm.Authority = signer.pem
+		if realm.Broker, err = signer.issue("broker", append(hosts, "localhost")); err != nil {
+			return Realm{}, err
+		}
+	}
+	for _, user := range append([]string{Admin}, options.Users...) {
+		var identity Identity
+		if options.Mutual {
+			if identity, err = signer.issue(user, nil); err != nil {
+				return Realm{}, err
+			}
+		}
+		if options.SASL != "" {
+			identity.Password = rand.Text()
+		}
+		realm.Identities[user] = identity
+	}
+	return realm, nil
+}
+
+// Protocol is the client listeners' security.protocol.
+func (o Options) Protocol() string {
+	protocol := "PLAINTEXT"
+	if o.TLS {
+		protocol = "SSL"
+	}
+	if o.SASL != "" {
+		return "SASL_" + protocol
+	}
+	return protocol
+}
+
+// Settings returns the properties that secure some listeners, named as Kafka's settings name them.
+func (r Realm) Settings(listeners ...string) map[string]string {
+	settings := map[string]string{}
+	if r.ACLs {
+		// The nodes and the observer use listeners that demand nothing, and so are anonymous.
+		settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+		settings["super.users"] = "User:ANONYMOUS;User:" + Admin
+	}
+	if r.Mutual {
+		settings["ssl.principal.mapping.rules"] = "RULE:^CN=(.*)$/$1/"
+	}
+	for _, listener := range listeners {
+		prefix := "listener.name." + strings.ToLower(listener) + "."
+		if r.TLS {
+			settings[prefix+"ssl.keystore.type"], settings[prefix+"ssl.truststore.type"] = "PEM", "PEM"
+			settings[prefix+"ssl.keystore.key"] = string(r.Broker.Key)
+			settings[prefix+"ssl.keystore.certificate.chain"] = string(r.Broker.Certificate)
+			settings[prefix+"ssl.truststore.certificates"] = string(r.Authority)
+		}
+		if r.Mutual {
+			settings[prefix+"ssl.client.auth"] = "required"
+		}
+		if r.SASL != "" {
+			settings[prefix+"sasl.enabled.mechanisms"] = r.SASL
+			settings[prefix+strings.ToLower(r.SASL)+".sasl.jaas.config"] = r.loginModule()
+		}
+	}
+	return settings
+}
+
+func (r Realm) loginModule() string {
+	if r.SASL != Plain {
+		return "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	}
+	module := "org.apache.kafka.common.security.plain.PlainLoginModule required"
+	for _, user := range slices.Sorted(maps.Keys(r.Identities)) {
+		module += fmt.Sprintf(` user_%s="%s"`, user, r.Identities[user].Password)
+	}
+	return module + ";"
+}
