@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,10 +23,22 @@ const logStamp = "[2006-01-02 15:04:05,000] "
 
 var logTones = map[string]string{"WARN": toneWarning, "ERROR": toneError, "FATAL": toneError}
 
-// parseLogs returns the entries of all nodes, in order of time.
+// unstamped is the time of an entry until a stamp tells it.
+const unstamped = time.Duration(math.MaxInt64)
+
+// parseLogs returns the entries of all nodes, in order of time. A log with no stamp, as of a JVM that did not start, goes with the earliest.
 func parseLogs(logs map[int]string, started time.Time) (entries []logEntry) {
 	for _, node := range slices.Sorted(maps.Keys(logs)) {
 		entries = append(entries, parseLog(node, logs[node], started)...)
+	}
+	earliest := time.Duration(0)
+	if slices.ContainsFunc(entries, func(e logEntry) bool { return e.at != unstamped }) {
+		earliest = slices.MinFunc(entries, func(a, b logEntry) int { return cmp.Compare(a.at, b.at) }).at
+	}
+	for i := range entries {
+		if entries[i].at == unstamped {
+			entries[i].at = earliest
+		}
 	}
 	slices.SortStableFunc(entries, func(a, b logEntry) int { return cmp.Compare(a.at, b.at) })
 	return entries
@@ -33,7 +46,7 @@ func parseLogs(logs map[int]string, started time.Time) (entries []logEntry) {
 
 // parseLog gives a line without a stamp the time of the one before it, or else of the first that has one.
 func parseLog(node int, log string, started time.Time) (entries []logEntry) {
-	entry, stamped, begin, end := logEntry{node: node}, false, 0, 0
+	entry, begin, end := logEntry{node: node, at: unstamped}, 0, 0
 	for line := range strings.Lines(log) {
 		stamp, err := time.Time{}, error(nil)
 		hasStamp := len(line) > len(logStamp) && line[0] == '['
@@ -44,10 +57,10 @@ func parseLog(node int, log string, started time.Time) (entries []logEntry) {
 		case hasStamp && err == nil:
 			level, _, _ := strings.Cut(line[len(logStamp):], " ")
 			entry.at, entry.tone, begin = stamp.Sub(started), logTones[level], end+len(logStamp)
-			for i := 0; !stamped && i < len(entries); i++ {
+			for i := 0; i < len(entries) && entries[i].at == unstamped; i++ {
 				entries[i].at = entry.at
 			}
-			entries, stamped = append(entries, entry), true
+			entries = append(entries, entry)
 		case len(entries) == 0 || !unicode.IsSpace(rune(line[0])):
 			// This is an exception, or the JVM itself speaking.
 			entry.tone, begin = cmp.Or(entry.tone, toneNotable), end

@@ -23,7 +23,8 @@ func TestClustersShareAColdCache(t *testing.T) {
 	// A JVM must take these names as they are.
 	g, cache := expectations(t), filepath.Join(t.TempDir(), "the cache, für 'all'")
 	variables := map[string]string{"KRAFTCHAOS_CACHE": cache}
-	users := []*subject{startSubject(t, "runs two clusters", variables), startSubject(t, "runs two clusters", variables)}
+	const together = "-test.parallel=2"
+	users := []*subject{startSubject(t, "runs two clusters", variables, together), startSubject(t, "runs two clusters", variables, together)}
 	for _, user := range users {
 		user.awaitClusters(2)
 	}

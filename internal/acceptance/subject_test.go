@@ -118,7 +118,7 @@ func startSubject(t *testing.T, name string, variables map[string]string, flags 
 	self, err := os.Executable()
 	g.Expect(err).NotTo(HaveOccurred())
 	s := &subject{artifacts: t.TempDir(), output: gbytes.NewBuffer()}
-	command := exec.CommandContext(t.Context(), self, append([]string{"-test.v", "-test.run=^TestSubject$", "-test.parallel=2"}, flags...)...)
+	command := exec.CommandContext(t.Context(), self, append([]string{"-test.v", "-test.run=^TestSubject$"}, flags...)...)
 	command.Env = append(os.Environ(), subjectVariable+"="+name, "TMPDIR="+temp, "KRAFTCHAOS_ARTIFACTS="+s.artifacts)
 	for variable, value := range variables {
 		command.Env = append(command.Env, variable+"="+value)

@@ -119,7 +119,7 @@ func readLines[Content Line | wireLine | Judgement](b *Bundle, name string, add 
 		return err
 	}
 	defer disk.Close()
-	lines := bufio.NewReaderSize(disk, 1<<20)
+	lines := bufio.NewReaderSize(disk, 64<<10)
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
 		if len(line) == 0 && errors.Is(err, io.EOF) {
