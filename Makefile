@@ -24,7 +24,7 @@ go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
 tags = defects
 
-.PHONY: help test test-all test-parallel test-matrix test-defects test-downstream bench lint images
+.PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects test-downstream bench lint images
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -46,6 +46,12 @@ test-matrix: ## Run all the suites on each line of Kafka from 4.0 to 4.4
 		KRAFTCHAOS_KAFKA=$$version $(go_test) ./suites/... || failed="$$failed $$version"; \
 	done; \
 	[ -z "$$failed" ] || { echo "failed on Kafka$$failed"; exit 1; }
+
+test-judge: ## Plant each ordinary mistake ten times, beside its corrected twin
+	$(go_test) ./suites/judge -ginkgo.focus 'An ordinary mistake' -runs 10
+
+fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
+	go test -run '^$$' -fuzz FuzzFraming -fuzztime 1m ./internal/tap
 
 test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
