@@ -28,8 +28,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/trial"
 )
 
+// handle is embedded under a name that is not exported.
+type handle = trial.Handle
+
 // Cluster is a cluster that belongs to one test.
 type Cluster struct {
+	handle
 	t       testing.TB
 	cluster *harness.Cluster
 	trial   *trial.Trial
@@ -76,7 +80,7 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 	})
 	var err error
 	if k.cluster, err = harness.Start(starting, config); err == nil {
-		k.trial = trial.Begin(k.cluster, true, trialOptions(t))
+		k.begin()
 	}
 	close(started)
 
@@ -88,6 +92,11 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 		t.Fatal(strings.TrimSpace(trial.Blame(err) + "\n" + pointers(page, keepErr, "")))
 	}
 	return k
+}
+
+func (k *Cluster) begin() {
+	k.trial = trial.Begin(k.cluster, !k.leased, trialOptions(k.t))
+	k.handle = trial.NewHandle(k.trial)
 }
 
 // finish stops the cluster before it reports anything, because under Ginkgo a report does not return.

@@ -48,7 +48,7 @@ func attach(t testing.TB, name string, shared bool) (*Cluster, error) {
 	if k.cluster, err = harness.Attach(waiting, harness.Lease{Name: name, Shared: shared, Holder: holderName(t), Log: t.Output()}); err != nil {
 		return nil, err
 	}
-	k.trial = trial.Begin(k.cluster, false, trialOptions(t))
+	k.begin()
 	return k, nil
 }
 
