@@ -59,8 +59,7 @@ func startBrowser(t *testing.T) *browser {
 		_ = commands.Close() // The browser exits at the end of its pipe.
 		_, _ = io.Copy(io.Discard, replies)
 		_ = command.Process.Kill()
-		<-exited
-		_ = replies.Close()
+		_, _ = <-exited, replies.Close()
 	})
 
 	b := &browser{t: t, commands: commands, replies: bufio.NewReader(replies)}

@@ -108,11 +108,12 @@ func (d *drawing) outages() []lane {
 	inUse := d.topicsInUse()
 	for _, outage := range d.History.Outages {
 		text := outage.Reason
-		if outage.Topic == "" {
+		switch {
+		case outage.Topic == "":
 			text = "coordinators: " + text
-		} else if !inUse(outage.Topic) {
+		case !inUse(outage.Topic):
 			continue
-		} else if !strings.Contains(text, outage.Topic) {
+		case !strings.Contains(text, outage.Topic):
 			text = outage.Topic + ": " + text
 		}
 		stretches = append(stretches, stretch{span: span{Text: text, Tone: "outage"}, begin: outage.Begin, end: outage.End})

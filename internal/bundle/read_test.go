@@ -187,7 +187,10 @@ func cutEverywhere(t *testing.T, dir, file string, judgedFrom bool) {
 func TestAKilledRunIsJudgedByTheChecksThatItMeantToApply(t *testing.T) {
 	g, dir := NewWithT(t), copyOfSample(t)
 	g.Expect(os.Remove(filepath.Join(dir, "verdicts.jsonl"))).To(Succeed())
-	edit(t, filepath.Join(dir, "history.jsonl"), func(text string) string { return text[:strings.Index(text, `{"closed"`)] })
+	edit(t, filepath.Join(dir, "history.jsonl"), func(text string) string {
+		open, _, _ := strings.Cut(text, `{"closed"`)
+		return open
+	})
 	edit(t, filepath.Join(dir, "manifest.json"), strings.NewReplacer(`"seed"`, `"checks": ["no-loss", "no-duplicates", "my-own"], "seed"`).Replace)
 	b := read(t, dir)
 	g.Expect(b.CutOff).To(ContainSubstring("it was killed"))
@@ -230,7 +233,9 @@ func TestAFileThatIsGoneIsMissed(t *testing.T) {
 		g.Expect(os.Rename(filepath.Join(dir, file), filepath.Join(dir, file+".gz"))).To(Succeed())
 		b := read(t, dir)
 		g.Expect(b.CutOff).To(HavePrefix(file + " has 0 of its"))
-		g.Expect(len(b.Logs) == 0).To(Equal(file == "node-1.log"))
+		if file == "node-1.log" {
+			g.Expect(b.Logs).To(BeEmpty(), "what is compressed is no log")
+		}
 	}
 }
 

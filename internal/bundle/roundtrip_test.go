@@ -167,7 +167,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		log, output, failure := "\n"+string(arbitrary[[]byte](t)), arbitrary[[]byte](t), arbitrary[string](t)
 
 		g, w := NewWithT(t), bundle.Create(root, manifest)
-		defer w.Remove()
+		defer remove(g, w)
 		write(w, h)
 		w.Log(12, log)
 		g.Expect(w.Write(output)).To(Equal(len(output)))

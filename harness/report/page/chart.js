@@ -193,9 +193,9 @@ class Chart {
     this.heading("Latency of a send", [["solid slowest", "slowest"], ["solid mean", "mean"]]);
     const timed = bins.filter((bin) => bin.acked > 0);
     const low = Math.floor(Math.log10(Math.max(0.01, Math.min(10, ...timed.map((bin) => bin.mean)))));
-    const half = Math.max(1, Math.ceil((Math.log10(Math.max(1, ...timed.map((bin) => bin.slowest))) - low) / 2));
-    const levels = [low, low + half, low + 2 * half].map((power) => 10 ** power);
-    this.plot("latency", bins, ["slowest", "mean"], levels, (ms) => Math.max(0, (Math.log10(ms) - low) / (2 * half)), latency);
+    const decades = Math.max(1, Math.ceil(Math.log10(Math.max(1, ...timed.map((bin) => bin.slowest)))) - low);
+    const levels = [...new Set([0, Math.round(decades / 2), decades])].map((power) => 10 ** (low + power));
+    this.plot("latency", bins, ["slowest", "mean"], levels, (ms) => Math.max(0, (Math.log10(ms) - low) / decades), latency);
   }
 
   /** @param {string} id @param {Bin[]} bins @param {(keyof Bin)[]} names the highest first */
