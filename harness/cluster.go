@@ -48,6 +48,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	nodes, err := control.Start(ctx, control.Options{
 		Topology:    config.topology(),
 		FormatFlags: config.formatFlags(),
+		Metrics:     config.Metrics,
 		Runtime:     string(config.Runtime),
 		Version:     config.Kafka,
 		Seed:        config.Seed,

@@ -71,6 +71,8 @@ type Config struct {
 	Racks []string
 	// LogDirs is the number of data directories on each broker. The default is 1.
 	LogDirs int
+	// Metrics makes the nodes' JMX metrics readable with Cluster.Metrics.
+	Metrics bool
 
 	// Security is what the brokers demand of clients. By default that is nothing.
 	Security Security

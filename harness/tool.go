@@ -1,29 +1,39 @@
 package harness
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
 )
 
-// Tool is a run of one of Kafka's command-line tools, from the jars of the cluster's first node.
-// It runs beside the nodes, with nothing on its standard input, and no fault touches it.
+// Tool is a run of one of Kafka's command-line tools, or of a Java program of your own, on the jars of the
+// cluster's first node. It runs beside the nodes, with nothing on its standard input.
 //
-// These are replaced in Args and in the contents of Files:
+// These are replaced in Args and in the Files that are text:
 //
-//	{bootstrap}    the running brokers, for --bootstrap-server
+//	{bootstrap}    the running brokers, for --bootstrap-server; no fault touches this way, and no trace records it
+//	{clients}      the brokers as any client reaches them, subject to faults and in the trace
 //	{controllers}  the running controllers, for --bootstrap-controller
 //	{host}         a loopback address on which the tool may listen
 type Tool struct {
 	// Name is that of the script in Kafka's bin folder, such as "kafka-topics".
 	Name string
+	// Main takes the place of Name. It is a class in Kafka's jars, in Files, or in a jar among Files.
+	// Kafka's image has no compiler, so compile it beforehand, for Java 17.
+	Main string
 	Args []string
 	// Files are written to the tool's working folder, by relative path.
 	Files map[string]string
@@ -41,72 +51,147 @@ type ToolResult struct {
 const (
 	toolsPackage = "org.apache.kafka.tools."
 	serverTool   = "kafka-server-start"
+	configsTool  = "kafka-configs"
+	// configsMoved is the first line of Kafka that has configsTool in toolsPackage.
+	configsMoved = "4.4"
 )
 
-// toolClasses lists the main classes that each tool has had, the newest first.
-var toolClasses = map[string][]string{
-	"kafka-acls":                {toolsPackage + "AclCommand"},
-	"kafka-broker-api-versions": {toolsPackage + "BrokerApiVersionsCommand"},
-	"kafka-cluster":             {toolsPackage + "ClusterTool"},
-	"kafka-configs":             {toolsPackage + "ConfigCommand", "kafka.admin.ConfigCommand"},
-	"kafka-console-consumer":    {toolsPackage + "consumer.ConsoleConsumer"},
-	"kafka-consumer-groups":     {toolsPackage + "consumer.group.ConsumerGroupCommand"},
-	"kafka-consumer-perf-test":  {toolsPackage + "ConsumerPerformance"},
-	"kafka-delete-records":      {toolsPackage + "DeleteRecordsCommand"},
-	"kafka-features":            {toolsPackage + "FeatureCommand"},
-	"kafka-get-offsets":         {toolsPackage + "GetOffsetShell"},
-	"kafka-groups":              {toolsPackage + "GroupsCommand"},
-	"kafka-leader-election":     {toolsPackage + "LeaderElectionCommand"},
-	"kafka-log-dirs":            {toolsPackage + "LogDirsCommand"},
-	"kafka-metadata-quorum":     {toolsPackage + "MetadataQuorumCommand"},
-	"kafka-producer-perf-test":  {toolsPackage + "ProducerPerformance"},
-	"kafka-reassign-partitions": {toolsPackage + "reassign.ReassignPartitionsCommand"},
-	serverTool:                  {"kafka.Kafka"},
-	"kafka-share-groups":        {toolsPackage + "consumer.group.ShareGroupCommand"},
-	"kafka-storage":             {"kafka.tools.StorageTool"},
-	"kafka-topics":              {toolsPackage + "TopicCommand"},
-	"kafka-transactions":        {toolsPackage + "TransactionsCommand"},
-	"kafka-verifiable-consumer": {toolsPackage + "VerifiableConsumer"},
-	"kafka-verifiable-producer": {toolsPackage + "VerifiableProducer"},
+// toolClasses holds each tool's main class.
+var toolClasses = map[string]string{
+	"kafka-acls":                toolsPackage + "AclCommand",
+	"kafka-broker-api-versions": toolsPackage + "BrokerApiVersionsCommand",
+	"kafka-cluster":             toolsPackage + "ClusterTool",
+	configsTool:                 toolsPackage + "ConfigCommand",
+	"kafka-console-consumer":    toolsPackage + "consumer.ConsoleConsumer",
+	"kafka-consumer-groups":     toolsPackage + "consumer.group.ConsumerGroupCommand",
+	"kafka-consumer-perf-test":  toolsPackage + "ConsumerPerformance",
+	"kafka-delete-records":      toolsPackage + "DeleteRecordsCommand",
+	"kafka-features":            toolsPackage + "FeatureCommand",
+	"kafka-get-offsets":         toolsPackage + "GetOffsetShell",
+	"kafka-groups":              toolsPackage + "GroupsCommand",
+	"kafka-leader-election":     toolsPackage + "LeaderElectionCommand",
+	"kafka-log-dirs":            toolsPackage + "LogDirsCommand",
+	"kafka-metadata-quorum":     toolsPackage + "MetadataQuorumCommand",
+	"kafka-producer-perf-test":  toolsPackage + "ProducerPerformance",
+	"kafka-reassign-partitions": toolsPackage + "reassign.ReassignPartitionsCommand",
+	serverTool:                  "kafka.Kafka",
+	"kafka-share-groups":        toolsPackage + "consumer.group.ShareGroupCommand",
+	"kafka-storage":             "kafka.tools.StorageTool",
+	"kafka-topics":              toolsPackage + "TopicCommand",
+	"kafka-transactions":        toolsPackage + "TransactionsCommand",
+	"kafka-verifiable-consumer": toolsPackage + "VerifiableConsumer",
+	"kafka-verifiable-producer": toolsPackage + "VerifiableProducer",
 }
+
+var className = regexp.MustCompile(`^[\pL_$][\pL\pN_$.]*$`)
 
 // RunTool runs a tool to its end. An exit code other than 0 is a result, not an error.
 func (c *Cluster) RunTool(ctx context.Context, tool Tool) (ToolResult, error) {
-	name := strings.TrimSuffix(tool.Name, ".sh")
-	var wrong problems
-	if toolClasses[name] == nil {
-		wrong.add("Name", advice.Unknown("tool", name, slices.Sorted(maps.Keys(toolClasses))))
-	}
-	placeholders := c.placeholders()
-	job := control.Job{Files: map[string][]byte{}, Until: tool.Until}
-	for _, path := range slices.Sorted(maps.Keys(tool.Files)) {
-		if !fs.ValidPath(path) || path == "." {
-			wrong.add("Files", fmt.Errorf("%q is not within the tool's folder; use a relative path with slashes and no \"..\"", path))
-		}
-		job.Files[path] = []byte(placeholders.Replace(tool.Files[path]))
-	}
-	if err := wrong.err("tool"); err != nil {
+	running, err := c.StartTool(ctx, tool)
+	if err != nil {
 		return ToolResult{}, err
 	}
-	if name == serverTool {
-		job.LogLevel = "INFO"
-	}
+	return running.Wait(ctx)
+}
 
-	var outcome control.Outcome
-	for _, class := range toolClasses[name] {
-		job.Arguments = []string{class}
-		for _, argument := range tool.Args {
-			job.Arguments = append(job.Arguments, placeholders.Replace(argument))
-		}
-		var err error
-		if outcome, err = c.nodes.Run(ctx, job); err != nil {
-			return ToolResult(outcome), advice.New(fmt.Errorf("run %s: %w", name, err)).With("it said", advice.Tail(outcome.Output, 5))
-		}
-		if !strings.Contains(outcome.Output, "Could not find or load main class "+class) {
-			break
-		}
+// RunningTool is a tool in the background. It is safe for concurrent use, and ends with the cluster at the latest.
+type RunningTool struct {
+	name  string
+	nodes *control.Cluster
+	job   *control.RunningJob
+}
+
+// StartTool starts a tool in the background. ctx bounds only the start.
+func (c *Cluster) StartTool(ctx context.Context, tool Tool) (*RunningTool, error) {
+	job, err := c.jobOf(tool)
+	if err != nil {
+		return nil, err
 	}
-	return ToolResult(outcome), nil
+	running := &RunningTool{name: cmp.Or(tool.Name, tool.Main), nodes: c.nodes}
+	if running.job, err = c.nodes.StartJob(ctx, job); err != nil {
+		return nil, fmt.Errorf("start %s: %w", running.name, err)
+	}
+	return running, nil
+}
+
+// Output returns standard output and standard error so far. Beyond 16 MB the oldest lines are dropped.
+func (t *RunningTool) Output() string { return t.job.Output() }
+
+// AwaitOutput returns the first match of a pattern in the output, with its groups. It gives up at once if the tool ends without one.
+func (t *RunningTool) AwaitOutput(ctx context.Context, pattern *regexp.Regexp) (match []string, err error) {
+	err = t.nodes.Await(ctx, fmt.Sprintf("%s to print %q", t.name, pattern), func(context.Context) error {
+		missing := errors.New("it is running")
+		select {
+		case <-t.job.Done():
+			missing = await.Final(errors.New("it has ended"))
+		default:
+		}
+		if match = pattern.FindStringSubmatch(t.Output()); match == nil {
+			return missing
+		}
+		return nil
+	})
+	return match, t.explain(err)
+}
+
+// Dial connects to a port on which the tool listens at {host}.
+func (t *RunningTool) Dial(ctx context.Context, port int) (net.Conn, error) {
+	connection, err := t.nodes.DialJob(ctx, port)
+	return connection, t.explain(err)
+}
+
+// Wait returns once the tool has ended. If it gives up, it kills the tool.
+func (t *RunningTool) Wait(ctx context.Context) (ToolResult, error) {
+	ctx, cancel := t.nodes.Bound(ctx)
+	defer cancel()
+	outcome, err := t.job.Wait(ctx)
+	return ToolResult(outcome), t.explain(err)
+}
+
+// Stop kills the tool. It may be repeated, and the output stays readable.
+func (t *RunningTool) Stop() error { return t.explain(t.job.Stop()) }
+
+func (t *RunningTool) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return advice.New(fmt.Errorf("run %s: %w", t.name, err)).With("it said", advice.Tail(t.Output(), 5))
+}
+
+func (c *Cluster) jobOf(tool Tool) (control.Job, error) {
+	var wrong problems
+	name, placeholders := strings.TrimSuffix(tool.Name, ".sh"), c.placeholders()
+	job := control.Job{Arguments: []string{cmp.Or(tool.Main, toolClasses[name])}, Files: map[string][]byte{}, Until: tool.Until}
+	switch {
+	case tool.Main == "" && toolClasses[name] == "":
+		wrong.add("Name", advice.Unknown("tool", name, slices.Sorted(maps.Keys(toolClasses))))
+	case tool.Main != "" && name != "":
+		wrong.add("Main", errors.New("it takes the place of Name; set only one of them"))
+	case tool.Main != "" && !className.MatchString(tool.Main):
+		wrong.add("Main", fmt.Errorf("%q is not the name of a class; write one such as \"com.example.Main\"", tool.Main))
+	case tool.Main != "":
+		job.ClassPath = []string{"."}
+	case name == serverTool:
+		job.LogLevel = "INFO"
+	case name == configsTool && c.nodes.Nodes()[0].Version < configsMoved:
+		job.Arguments[0] = "kafka.admin.ConfigCommand"
+	}
+	for _, argument := range tool.Args {
+		job.Arguments = append(job.Arguments, placeholders.Replace(argument))
+	}
+	for _, path := range slices.Sorted(maps.Keys(tool.Files)) {
+		if !fs.ValidPath(path) || path == "." || strings.Contains(path, ":") {
+			wrong.add("Files", fmt.Errorf("%q is not within the tool's folder; use a relative path with slashes, and no \"..\" or colon", path))
+		}
+		content := tool.Files[path]
+		if strings.HasSuffix(path, ".jar") {
+			job.ClassPath = append(job.ClassPath, path)
+		} else if utf8.ValidString(content) {
+			content = placeholders.Replace(content)
+		}
+		job.Files[path] = []byte(content)
+	}
+	return job, wrong.err("tool")
 }
 
 func (c *Cluster) placeholders() *strings.Replacer {
@@ -119,7 +204,13 @@ func (c *Cluster) placeholders() *strings.Replacer {
 			controllers = append(controllers, member.ID)
 		}
 	}
+	// Under Docker a tool is in a container, for which the host's loopback is out of reach.
+	network, clients := c.nodes.Network()
+	if network == "" {
+		clients = c.Bootstrap()
+	}
 	return strings.NewReplacer(
+		"{clients}", strings.Join(clients, ","),
 		"{bootstrap}", kraft.ObserverListener.AdvertisedList(brokers),
 		"{controllers}", kraft.ControllerListener.AdvertisedList(controllers),
 		"{host}", c.nodes.Subnet().ToolHost(),

@@ -34,6 +34,8 @@ type Options struct {
 	Topology kraft.Topology
 	// FormatFlags are passed to Kafka's storage tool.
 	FormatFlags []string
+	// Metrics makes the nodes serve their JMX beans.
+	Metrics bool
 	// Runtime and Version may be empty, to leave the choice open.
 	Runtime, Version string
 	Seed             uint64

@@ -1,10 +1,14 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 
 	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
@@ -57,8 +61,10 @@ func (c *Cluster) launchJVM(ctx context.Context, launch runtime.Launch, files ..
 	return c.site.Launch(ctx, launch)
 }
 
-// Job is a JVM that runs to its end beside the nodes, and reaches them past every link.
+// Job is a JVM that runs beside the nodes, and reaches them by their names past every link.
 type Job struct {
+	// ClassPath follows Kafka's jars. It is relative to the working folder.
+	ClassPath []string
 	// Arguments are JVM flags, the main class, and its arguments.
 	Arguments []string
 	// Files are written to the job's working folder.
@@ -77,48 +83,108 @@ type Outcome struct {
 	ExitCode int
 }
 
-// Run runs a job on the jars of the cluster's first node.
-func (c *Cluster) Run(ctx context.Context, job Job) (Outcome, error) {
-	ctx, cancel := c.Bound(ctx)
-	defer cancel()
+// RunningJob is a job that was started.
+type RunningJob struct {
+	output logBuffer
+	stop   context.CancelFunc
+	// done is closed once the JVM and its folder are gone. The fields below are set by then.
+	done     chan struct{}
+	exitCode int
+	err      error
+}
+
+// StartJob starts a job on the jars of the cluster's first node. ctx bounds only the start.
+func (c *Cluster) StartJob(ctx context.Context, job Job) (*RunningJob, error) {
 	c.mu.Lock()
 	kafka := c.nodes[c.topology.Nodes[0].ID].kafka
 	c.mu.Unlock()
-	return c.run(ctx, kafka, job)
+	return c.startJob(ctx, kafka, job)
 }
 
 func (c *Cluster) run(ctx context.Context, kafka *installed, job Job) (Outcome, error) {
-	dir := fmt.Sprintf("job-%d", c.nextID())
-	defer func() { _ = c.site.Agent().Remove(dir) }()
-	if job.LogLevel == "" {
-		job.LogLevel = "WARN"
-	}
-	files := []agent.File{logging(dir, job.LogLevel)}
-	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
-		files = append(files, agent.File{Path: dir + "/" + name, Data: job.Files[name]})
-	}
-	output := new(logBuffer)
-	printed := output.awaitText(job.Until)
-	process, err := c.launchJVM(ctx, runtime.Launch{
-		Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().DirectHosts(), Arguments: kafka.flags(job.Arguments...), Output: output,
-	}, files...)
+	running, err := c.startJob(ctx, kafka, job)
 	if err != nil {
 		return Outcome{}, err
 	}
+	return running.Wait(ctx)
+}
+
+func (c *Cluster) startJob(ctx context.Context, kafka *installed, job Job) (*RunningJob, error) {
+	dir := fmt.Sprintf("job-%d", c.nextID())
+	files := []agent.File{logging(dir, cmp.Or(job.LogLevel, "WARN"))}
+	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
+		files = append(files, agent.File{Path: dir + "/" + name, Data: job.Files[name]})
+	}
+	running := &RunningJob{done: make(chan struct{})}
+	printed := running.output.awaitText(job.Until)
+	process, err := c.launchJVM(ctx, runtime.Launch{
+		Kafka: kafka.with(job.ClassPath...), Dir: dir, Hosts: c.Subnet().DirectHosts(), Arguments: kafka.flags(job.Arguments...), Output: &running.output,
+	}, files...)
+	if err != nil {
+		_ = c.site.Agent().Remove(dir)
+		return nil, err
+	}
+	stopped, stop := context.WithCancel(context.Background())
+	running.stop = stop
+	go func() {
+		defer close(running.done)
+		defer func() { _ = c.site.Agent().Remove(dir) }()
+		select {
+		case <-printed:
+			running.err = kill(process)
+		case <-stopped.Done():
+			running.err = kill(process)
+		case <-process.Done():
+			running.exitCode, running.err = process.Exit().Code, context.Cause(c.alive)
+			if running.exitCode == 0 && running.err == nil && job.collect != nil {
+				running.err = job.collect(dir)
+			}
+		}
+	}()
+	return running, nil
+}
+
+// with returns the Kafka with more on its class path. A class-data archive allows for entries at the end.
+func (k *installed) with(classPath ...string) runtime.Kafka {
+	kafka := k.Kafka
+	kafka.ClassPath = slices.Concat(kafka.ClassPath, classPath)
+	return kafka
+}
+
+// Output returns what the job has printed so far.
+func (j *RunningJob) Output() string { return j.output.String() }
+
+// Done is closed once the job has ended.
+func (j *RunningJob) Done() <-chan struct{} { return j.done }
+
+// Wait returns once the job has ended. It kills the job if ctx ends first.
+func (j *RunningJob) Wait(ctx context.Context) (Outcome, error) {
 	select {
-	case <-process.Done():
-	case <-printed:
-		err = kill(process)
-		return Outcome{Output: output.String()}, err
+	case <-j.done:
+		return Outcome{j.Output(), j.exitCode}, j.err
 	case <-ctx.Done():
-		_ = kill(process)
-		return Outcome{Output: output.String()}, context.Cause(ctx)
+		_ = j.Stop()
+		return Outcome{Output: j.Output()}, context.Cause(ctx)
 	}
-	outcome := Outcome{Output: output.String(), ExitCode: process.Exit().Code}
-	if outcome.ExitCode == 0 && job.collect != nil {
-		err = job.collect(dir)
+}
+
+// Stop kills the job, unless it has ended.
+func (j *RunningJob) Stop() error {
+	select {
+	case <-j.done:
+		return nil
+	default:
 	}
-	return outcome, err
+	j.stop()
+	if <-j.done; errors.Is(j.err, ErrStopped) {
+		return nil
+	}
+	return j.err
+}
+
+// DialJob connects to a port on which a job listens at the subnet's ToolHost.
+func (c *Cluster) DialJob(ctx context.Context, port int) (net.Conn, error) {
+	return c.site.Dial(ctx, net.JoinHostPort(c.Subnet().ToolHost(), strconv.Itoa(port)))
 }
 
 func kill(process runtime.Process) error {

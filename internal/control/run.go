@@ -63,11 +63,10 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 		flags = append(flags, "-XX:DumpLoadedClassList="+classListFile)
 	}
 	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
+	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: flags}
+	files := append(c.nodeProgram(n.id, kafka, &launch), logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
 	var err error
-	started.process, err = c.launchJVM(ctx, runtime.Launch{
-		Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log,
-		Arguments: append(flags, "kafka.Kafka", propertiesFile),
-	}, logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
+	started.process, err = c.launchJVM(ctx, launch, files...)
 	if err != nil {
 		return fmt.Errorf("start node %d: %w", n.id, err)
 	}

@@ -1,0 +1,16 @@
+// Package classes holds the project's Java programs. They are committed compiled, because Kafka's image has no compiler.
+package classes
+
+import _ "embed" // for the classes
+
+//go:generate go test -run TestClassesAreTheirSourcesCompiled -update
+
+// Meters is Meters.class, which runs a node and serves its metrics.
+//
+//go:embed Meters.class
+var Meters string
+
+// Driver is Driver.class, which lets a test drive Kafka's own client.
+//
+//go:embed Driver.class
+var Driver string

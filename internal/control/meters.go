@@ -1,0 +1,30 @@
+package control
+
+import (
+	"context"
+	"net"
+
+	"github.com/kraftchaos/kraftchaos/internal/agent"
+	"github.com/kraftchaos/kraftchaos/internal/classes"
+	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/runtime"
+)
+
+// metersPort is where a node serves its metrics, on its own loopback address.
+const metersPort kraft.Listener = 17470
+
+// nodeProgram completes the launch of a node with its main class, and returns the files that this needs.
+func (c *Cluster) nodeProgram(id int, kafka *installed, launch *runtime.Launch) []agent.File {
+	if !c.options.Metrics {
+		launch.Arguments = append(launch.Arguments, "kafka.Kafka", propertiesFile)
+		return nil
+	}
+	launch.Kafka = kafka.with(".")
+	launch.Arguments = append(launch.Arguments, "Meters", c.Subnet().Real(id, metersPort), propertiesFile)
+	return []agent.File{{Path: launch.Dir + "/Meters.class", Data: []byte(classes.Meters)}}
+}
+
+// DialMeters connects to the metrics of a node that was started with them. Meters.java describes the protocol.
+func (c *Cluster) DialMeters(ctx context.Context, id int) (net.Conn, error) {
+	return c.site.Dial(ctx, c.Subnet().Real(id, metersPort))
+}

@@ -1,0 +1,57 @@
+package java_test
+
+import (
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	. "github.com/kraftchaos/kraftchaos/harness/matchers"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
+)
+
+func toolSpecs() {
+	It("goes through the tap with {clients}, and can be read while it runs", func() {
+		topic := k.CreateTopic(harness.Topic{})
+		tool := k.StartTool(harness.Tool{
+			Name: "kafka-verifiable-producer",
+			Args: []string{"--bootstrap-server", "{clients}", "--topic", topic.Name, "--throughput", "50", "--producer.config", "client.properties"},
+			// The tool's own retries=0 would turn idempotence off.
+			Files: map[string]string{"client.properties": "client.id=verifiable\nretries=2147483647\nenable.idempotence=true\n"},
+		})
+		successes := func() int { return strings.Count(tool.Output(), "producer_send_success") }
+		Eventually(successes).ShouldNot(BeZero())
+		k.Inject(chaos.MoveLeader(topic, 0))
+		Eventually(k.History).Should(RefreshAndRetry(check.Refresh{Filter: wire.Filter{Client: "verifiable"}}))
+
+		Expect(tool.Stop()).To(Succeed())
+		Expect(tool.Stop()).To(Succeed())
+		Expect(tool.Output()).NotTo(ContainSubstring("producer_send_error"))
+		_, err := tool.AwaitOutput(patiently(), regexp.MustCompile("never printed"))
+		Expect(err).To(MatchError(ContainSubstring("it has ended")))
+	})
+
+	It("finds kafka-configs wherever this release keeps it", specs.Slow, func() {
+		Expect(k.RunTool(harness.Tool{Name: "kafka-configs", Args: []string{"--help"}}).Output).To(ContainSubstring("--entity-type"))
+	})
+
+	DescribeTable("is refused", func(tool harness.Tool, reason string) {
+		Expect(k.Harness().StartTool(patiently(), tool)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
+	},
+		Entry("with both a name and a class", harness.Tool{Name: "kafka-topics", Main: "Main"}, "set only one"),
+		Entry("with a flag for a class", harness.Tool{Main: "-version"}, "not the name of a class"),
+		Entry("with a jar that would split the class path", harness.Tool{Main: "Main", Files: map[string]string{"a:b.jar": ""}}, "colon"),
+	)
+
+	DescribeTable("reads no metrics", func(node int, pattern, reason string) {
+		Expect(k.Harness().Metrics(patiently(), node, pattern)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
+	},
+		Entry("of a node that is not running", 9, "*:*", "node 9 is not running"),
+		Entry("by a pattern that JMX cannot read", 1, "ErrorsPerSec", "not a JMX pattern"),
+	)
+}
