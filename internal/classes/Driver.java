@@ -137,7 +137,8 @@ public final class Driver {
 
     private void send(String[] call) {
         Integer partition = call[3].equals("-1") ? null : Integer.valueOf(call[3]);
-        producer.send(new ProducerRecord<>(call[2], partition, HEX.parseHex(call[4]), HEX.parseHex(call[5])), (at, failure) -> {
+        byte[] key = call[4].isEmpty() ? null : HEX.parseHex(call[4]);
+        producer.send(new ProducerRecord<>(call[2], partition, key, HEX.parseHex(call[5])), (at, failure) -> {
             if (failure == null) {
                 say(call[0], "ok", at.partition() + " " + at.offset());
             } else {

@@ -1,7 +1,7 @@
 // Package driver turns a client in another process into a workload. It builds on the public packages only.
 //
 // The protocol has one line for each call, "ID VERB ARGUMENT...", and for each answer, "ID KIND TEXT", with tabs
-// between the fields. A call ends with the kind ok or failed. Keys and values are in hexadecimal.
+// between the fields. A call ends with the kind ok or failed. Keys and values are in hexadecimal, and an empty key is none.
 //
 //	open ROLE NAME=VALUE...           becomes a producer, a consumer or an admin client
 //	send TOPIC PARTITION KEY VALUE    ok PARTITION OFFSET; the partition -1 leaves the choice to the client

@@ -112,13 +112,12 @@ func timeoutSpecs() {
 		recovers(p)
 	})
 
-	It("lets a record expire when the advertised addresses are wrong", func() {
-		// The bootstrap addresses answer, and name ones that no longer do.
-		stale := k.Inject(chaos.StaleMetadata())
-		k.Inject(chaos.MoveAddresses())
+	It("lets a record expire when its leader's advertised address leads nowhere", func() {
+		deadEnd := k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
 		p := producer(expiring...)
+		Expect(p.Leaders(patiently(), topic.Name)).To(Equal([]int{1}))
 		failsAfter(deliveryTimeout, expiry(topic), sending(p))
-		stale.Heal()
+		deadEnd.Heal()
 		recovers(p)
 	})
 
