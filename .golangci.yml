@@ -114,6 +114,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/agent
             - github.com/kraftchaos/kraftchaos/internal/await
             - github.com/kraftchaos/kraftchaos/internal/cache
+            - github.com/kraftchaos/kraftchaos/internal/classes
             - github.com/kraftchaos/kraftchaos/internal/janitor
             - github.com/kraftchaos/kraftchaos/internal/kraft
             - github.com/kraftchaos/kraftchaos/internal/links
@@ -296,6 +297,15 @@ linters:
           deny:
             - pkg: github.com/kraftchaos/kraftchaos/internal
               desc: this code is written as a user would write it, on the public packages
+          allow:
+            - github.com/kraftchaos/kraftchaos/internal/driver
+        driver:
+          list-mode: lax
+          files: ["**/internal/driver/**"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness
+            - github.com/kraftchaos/kraftchaos/internal/classes
         libraries:
           list-mode: lax
           files: ["**/chaos/**", "**/harness/**"]

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
 // Metric is one JMX bean of a node.
@@ -56,7 +57,7 @@ func badPattern(pattern, reason string) error {
 }
 
 func (c *Cluster) askMeters(ctx context.Context, node int, pattern string) (string, error) {
-	connection, err := c.nodes.DialMeters(ctx, node)
+	connection, err := c.nodes.Dial(ctx, probe.Address{Node: node, Listener: control.MetersPort})
 	if err != nil {
 		return "", err
 	}

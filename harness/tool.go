@@ -17,6 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
 // Tool is a run of one of Kafka's command-line tools, or of a Java program of your own, on the jars of the
@@ -97,8 +98,8 @@ func (c *Cluster) RunTool(ctx context.Context, tool Tool) (ToolResult, error) {
 // RunningTool is a tool in the background. It is safe for concurrent use, and ends with the cluster at the latest.
 type RunningTool struct {
 	name  string
-	nodes *control.Cluster
-	job   *control.RunningJob
+	nodes control.View
+	job   control.StartedJob
 }
 
 // StartTool starts a tool in the background. ctx bounds only the start.
@@ -115,28 +116,26 @@ func (c *Cluster) StartTool(ctx context.Context, tool Tool) (*RunningTool, error
 }
 
 // Output returns standard output and standard error so far. Beyond 16 MB the oldest lines are dropped.
-func (t *RunningTool) Output() string { return t.job.Output() }
+func (t *RunningTool) Output() string { return t.job.Progress().Output }
 
 // AwaitOutput returns the first match of a pattern in the output, with its groups. It gives up at once if the tool ends without one.
 func (t *RunningTool) AwaitOutput(ctx context.Context, pattern *regexp.Regexp) (match []string, err error) {
 	err = t.nodes.Await(ctx, fmt.Sprintf("%s to print %q", t.name, pattern), func(context.Context) error {
-		missing := errors.New("it is running")
-		select {
-		case <-t.job.Done():
-			missing = await.Final(errors.New("it has ended"))
-		default:
+		progress := t.job.Progress()
+		switch match = pattern.FindStringSubmatch(progress.Output); {
+		case match != nil:
+			return nil
+		case progress.Ended:
+			return await.Final(errors.New("it has ended"))
 		}
-		if match = pattern.FindStringSubmatch(t.Output()); match == nil {
-			return missing
-		}
-		return nil
+		return errors.New("it is running")
 	})
 	return match, t.explain(err)
 }
 
 // Dial connects to a port on which the tool listens at {host}.
 func (t *RunningTool) Dial(ctx context.Context, port int) (net.Conn, error) {
-	connection, err := t.nodes.DialJob(ctx, port)
+	connection, err := t.nodes.Dial(ctx, probe.Address{Node: kraft.Tool, Listener: kraft.Listener(port)})
 	return connection, t.explain(err)
 }
 

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 
 	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
@@ -83,8 +81,23 @@ type Outcome struct {
 	ExitCode int
 }
 
-// RunningJob is a job that was started.
-type RunningJob struct {
+// StartedJob is a job in the background, of this process's cluster or another's.
+type StartedJob interface {
+	// Progress returns what the job has printed so far, and whether that is all.
+	Progress() JobProgress
+	// Wait returns once the job has ended. It kills the job if ctx ends first.
+	Wait(ctx context.Context) (Outcome, error)
+	// Stop kills the job, unless it has ended.
+	Stop() error
+}
+
+// JobProgress is how far a job has got.
+type JobProgress struct {
+	Output string
+	Ended  bool
+}
+
+type runningJob struct {
 	output logBuffer
 	stop   context.CancelFunc
 	// done is closed once the JVM and its folder are gone. The fields below are set by then.
@@ -94,7 +107,7 @@ type RunningJob struct {
 }
 
 // StartJob starts a job on the jars of the cluster's first node. ctx bounds only the start.
-func (c *Cluster) StartJob(ctx context.Context, job Job) (*RunningJob, error) {
+func (c *Cluster) StartJob(ctx context.Context, job Job) (StartedJob, error) {
 	c.mu.Lock()
 	kafka := c.nodes[c.topology.Nodes[0].ID].kafka
 	c.mu.Unlock()
@@ -109,13 +122,13 @@ func (c *Cluster) run(ctx context.Context, kafka *installed, job Job) (Outcome, 
 	return running.Wait(ctx)
 }
 
-func (c *Cluster) startJob(ctx context.Context, kafka *installed, job Job) (*RunningJob, error) {
+func (c *Cluster) startJob(ctx context.Context, kafka *installed, job Job) (StartedJob, error) {
 	dir := fmt.Sprintf("job-%d", c.nextID())
 	files := []agent.File{logging(dir, cmp.Or(job.LogLevel, "WARN"))}
 	for _, name := range slices.Sorted(maps.Keys(job.Files)) {
 		files = append(files, agent.File{Path: dir + "/" + name, Data: job.Files[name]})
 	}
-	running := &RunningJob{done: make(chan struct{})}
+	running := &runningJob{done: make(chan struct{})}
 	printed := running.output.awaitText(job.Until)
 	process, err := c.launchJVM(ctx, runtime.Launch{
 		Kafka: kafka.with(job.ClassPath...), Dir: dir, Hosts: c.Subnet().DirectHosts(), Arguments: kafka.flags(job.Arguments...), Output: &running.output,
@@ -151,25 +164,27 @@ func (k *installed) with(classPath ...string) runtime.Kafka {
 	return kafka
 }
 
-// Output returns what the job has printed so far.
-func (j *RunningJob) Output() string { return j.output.String() }
-
-// Done is closed once the job has ended.
-func (j *RunningJob) Done() <-chan struct{} { return j.done }
-
-// Wait returns once the job has ended. It kills the job if ctx ends first.
-func (j *RunningJob) Wait(ctx context.Context) (Outcome, error) {
+func (j *runningJob) Progress() (progress JobProgress) {
 	select {
 	case <-j.done:
-		return Outcome{j.Output(), j.exitCode}, j.err
+		progress.Ended = true
+	default:
+	}
+	progress.Output = j.output.String()
+	return progress
+}
+
+func (j *runningJob) Wait(ctx context.Context) (Outcome, error) {
+	select {
+	case <-j.done:
+		return Outcome{j.output.String(), j.exitCode}, j.err
 	case <-ctx.Done():
 		_ = j.Stop()
-		return Outcome{Output: j.Output()}, context.Cause(ctx)
+		return Outcome{Output: j.output.String()}, context.Cause(ctx)
 	}
 }
 
-// Stop kills the job, unless it has ended.
-func (j *RunningJob) Stop() error {
+func (j *runningJob) Stop() error {
 	select {
 	case <-j.done:
 		return nil
@@ -180,11 +195,6 @@ func (j *RunningJob) Stop() error {
 		return nil
 	}
 	return j.err
-}
-
-// DialJob connects to a port on which a job listens at the subnet's ToolHost.
-func (c *Cluster) DialJob(ctx context.Context, port int) (net.Conn, error) {
-	return c.site.Dial(ctx, net.JoinHostPort(c.Subnet().ToolHost(), strconv.Itoa(port)))
 }
 
 func kill(process runtime.Process) error {

@@ -1,17 +1,14 @@
 package control
 
 import (
-	"context"
-	"net"
-
 	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/classes"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 )
 
-// metersPort is where a node serves its metrics, on its own loopback address.
-const metersPort kraft.Listener = 17470
+// MetersPort is where a node serves its metrics, on its own loopback address. Meters.java describes the protocol.
+const MetersPort kraft.Listener = 17470
 
 // nodeProgram completes the launch of a node with its main class, and returns the files that this needs.
 func (c *Cluster) nodeProgram(id int, kafka *installed, launch *runtime.Launch) []agent.File {
@@ -20,11 +17,6 @@ func (c *Cluster) nodeProgram(id int, kafka *installed, launch *runtime.Launch) 
 		return nil
 	}
 	launch.Kafka = kafka.with(".")
-	launch.Arguments = append(launch.Arguments, "Meters", c.Subnet().Real(id, metersPort), propertiesFile)
+	launch.Arguments = append(launch.Arguments, "Meters", c.Subnet().Real(id, MetersPort), propertiesFile)
 	return []agent.File{{Path: launch.Dir + "/Meters.class", Data: []byte(classes.Meters)}}
-}
-
-// DialMeters connects to the metrics of a node that was started with them. Meters.java describes the protocol.
-func (c *Cluster) DialMeters(ctx context.Context, id int) (net.Conn, error) {
-	return c.site.Dial(ctx, c.Subnet().Real(id, metersPort))
 }

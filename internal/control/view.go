@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
@@ -36,7 +37,8 @@ type View interface {
 	Watch(watcher tap.Watcher) (stop func())
 
 	Prober() *probe.Prober
-	Run(ctx context.Context, job Job) (Outcome, error)
+	Dial(ctx context.Context, at probe.Address) (net.Conn, error)
+	StartJob(ctx context.Context, job Job) (StartedJob, error)
 	MakeDynamic()
 }
 

@@ -82,8 +82,11 @@ func (s Subnet) Claim(l Listener) string {
 	return fmt.Sprintf("%s:%d", s.ip(clientOctet, 254), l)
 }
 
+// Tool stands for every tool where a node id is expected.
+const Tool = MaxNodeID + 1
+
 // ToolHost is an address on which a tool may listen.
-func (s Subnet) ToolHost() string { return s.ip(clientOctet, 253) }
+func (s Subnet) ToolHost() string { return s.ip(0, Tool) }
 
 // Hosts returns a hosts file that sends a node's connections through its own
 // links. It covers every possible id, so that nodes can join later.

@@ -21,6 +21,7 @@ var handlers = func() map[string]handler {
 	handleCluster(all)
 	handleEvidence(all)
 	handleFaults(all)
+	handleJobs(all)
 	return all
 }()
 
@@ -42,9 +43,6 @@ func handleCluster(all map[string]handler) {
 	})
 	on(all, remote.Inspect, func(_ context.Context, l *lease, node int) (agent.Process, error) {
 		return control.Of(l.cluster).Inspect(node)
-	})
-	on(all, remote.Run, func(ctx context.Context, l *lease, job control.Job) (control.Outcome, error) {
-		return control.Of(l.cluster).Run(ctx, job)
 	})
 	on(all, remote.MakeDynamic, func(_ context.Context, l *lease, _ none) (none, error) {
 		control.Of(l.cluster).MakeDynamic()

@@ -35,6 +35,7 @@ type lease struct {
 
 	mu     sync.Mutex
 	faults []*chaos.Active
+	jobs   []control.StartedJob
 	topics []string
 }
 

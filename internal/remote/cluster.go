@@ -60,7 +60,7 @@ func Attach(ctx context.Context, name string, holder Holder, log io.Writer) (*Cl
 	c := &Cluster{name: name, grant: *grant, shape: grant.Shape, started: now.Add(-grant.Clock - now.Sub(grant.At))}
 	c.held, c.release = context.WithCancelCause(context.Background())
 	c.alive, c.fail = context.WithCancelCause(c.held)
-	c.prober = probe.New(c.dial)
+	c.prober = probe.New(c.Dial)
 	c.hold(conn)
 	return c, nil
 }
@@ -122,7 +122,8 @@ func get[In, Out any](c *Cluster, method Method[In, Out], in In) (_ Out, ok bool
 	return out, err == nil
 }
 
-func (c *Cluster) dial(ctx context.Context, at probe.Address) (net.Conn, error) {
+// Dial implements control.View.
+func (c *Cluster) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
 	conn, _, err := Dial.stream(ctx, c.name, c.grant.Lease, at)
 	if err != nil {
 		return nil, err

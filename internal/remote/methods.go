@@ -29,19 +29,24 @@ const (
 	// Dial is followed by the node's own bytes.
 	Dial Method[probe.Address, None] = "dial"
 
-	OwnTopic    Method[string, None]                 = "own-topic"
-	Note        Method[string, None]                 = "note"
-	Recorded    Method[Counts, Timeline]             = "recorded"
-	Describe    Method[None, Shape]                  = "describe"
-	Impediments Method[None, control.Impediments]    = "impediments"
-	AwaitUsable Method[None, None]                   = "await-usable"
-	Log         Method[int, string]                  = "log"
-	Logs        Method[None, map[int]string]         = "logs"
-	LogSince    Method[LogPosition, LogPart]         = "log-since"
-	Inspect     Method[int, agent.Process]           = "inspect"
-	Trace       Method[time.Duration, wire.Trace]    = "trace"
-	Run         Method[control.Job, control.Outcome] = "run"
-	MakeDynamic Method[None, None]                   = "make-dynamic"
+	OwnTopic    Method[string, None]              = "own-topic"
+	Note        Method[string, None]              = "note"
+	Recorded    Method[Counts, Timeline]          = "recorded"
+	Describe    Method[None, Shape]               = "describe"
+	Impediments Method[None, control.Impediments] = "impediments"
+	AwaitUsable Method[None, None]                = "await-usable"
+	Log         Method[int, string]               = "log"
+	Logs        Method[None, map[int]string]      = "logs"
+	LogSince    Method[LogPosition, LogPart]      = "log-since"
+	Inspect     Method[int, agent.Process]        = "inspect"
+	Trace       Method[time.Duration, wire.Trace] = "trace"
+	MakeDynamic Method[None, None]                = "make-dynamic"
+
+	// StartJob gives a job the number that the next three take. The job ends with the lease.
+	StartJob    Method[control.Job, int]         = "start-job"
+	JobProgress Method[int, control.JobProgress] = "job-progress"
+	WaitJob     Method[int, control.Outcome]     = "wait-job"
+	StopJob     Method[int, None]                = "stop-job"
 
 	// Inject takes a spelling. The others take the number that it gave the fault.
 	Inject       Method[string, FaultStatus] = "inject"

@@ -111,10 +111,5 @@ func (c *Cluster) Trace(since time.Duration) wire.Trace {
 	return wire.Trace{Thinned: time.Since(c.started), Forgotten: time.Since(c.started)}
 }
 
-// Run implements control.View.
-func (c *Cluster) Run(ctx context.Context, job control.Job) (control.Outcome, error) {
-	return Run.Call(ctx, c, job)
-}
-
 // MakeDynamic implements control.View.
 func (c *Cluster) MakeDynamic() { get(c, MakeDynamic, None{}) }

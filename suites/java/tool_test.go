@@ -10,8 +10,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	. "github.com/kraftchaos/kraftchaos/harness/matchers"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/driver"
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
@@ -34,6 +36,19 @@ func toolSpecs() {
 		Expect(tool.Output()).NotTo(ContainSubstring("producer_send_error"))
 		_, err := tool.AwaitOutput(patiently(), regexp.MustCompile("never printed"))
 		Expect(err).To(MatchError(ContainSubstring("it has ended")))
+	})
+
+	It("runs on a leased cluster too, whose metrics can be read", specs.Slow, func() {
+		shared := kafkatest.Share(harness.Config{Brokers: 1, Metrics: true})
+		DeferCleanup(shared.Stop)
+		leased := shared.Lease(GinkgoTB())
+		topic, own := leased.CreateTopic(harness.Topic{}), startJava(leased)
+		openIn(own, driver.Producer).warm(topic)
+		Expect(leased.Metrics(1, "kafka.server:type=BrokerTopicMetrics,name=MessagesInPerSec,topic="+topic.Name)).
+			To(ConsistOf(HaveField("Values", HaveKeyWithValue("Count", 1.0))))
+		Expect(own.Stop()).To(Succeed())
+		Expect(own.Output()).To(ContainSubstring("listening on"))
+		Expect(leased.RunTool(harness.Tool{Main: "Missing"})).To(And(HaveField("ExitCode", 1), HaveField("Output", ContainSubstring("Missing"))))
 	})
 
 	It("finds kafka-configs wherever this release keeps it", specs.Slow, func() {
