@@ -89,7 +89,7 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 	// A feature that a line lacks is missing from its row.
 	levels := map[string]map[string]int{
 		"4.0": {"metadata.version": 25, "kraft.version": 0, "eligible.leader.replicas.version": 0, "group.version": 1, "transaction.version": 2},
-		"4.1": {"metadata.version": 27, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 0, "streams.version": 0},
+		"4.1": {"metadata.version": 27, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 0},
 		"4.2": {"metadata.version": 29, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 1, "streams.version": 1},
 		"4.3": {"metadata.version": 30, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 1, "streams.version": 1},
 		"4.4": {"metadata.version": 33, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 2, "streams.version": 1},
