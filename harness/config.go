@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
@@ -120,7 +119,11 @@ func (p *problems) err(input string) error {
 	if len(*p) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: %s\n%s", ErrInvalid, input, strings.TrimRight(advice.Table(*p), "\n"))
+	err := advice.New(fmt.Errorf("%w: %s", ErrInvalid, input))
+	for _, problem := range *p {
+		err = err.With(problem.Label, problem.Text)
+	}
+	return err
 }
 
 // resolve fills in the defaults.

@@ -42,6 +42,16 @@ const minISRSetting = "min.insync.replicas"
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
+// Validate reports every problem of the topic on a cluster that starts with a number of brokers.
+func (t Topic) Validate(brokers int) error {
+	var ids []int
+	for id := range brokers {
+		ids = append(ids, id+1)
+	}
+	_, err := t.resolve(ids)
+	return err
+}
+
 // resolve fills in the defaults for a cluster of these brokers.
 func (t Topic) resolve(brokers []int) (Topic, error) {
 	var wrong problems

@@ -42,6 +42,9 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.cause }
 
+// Lines returns the details.
+func (e *Error) Lines() []Line { return slices.Clone(e.lines) }
+
 // Table indents lines and aligns their texts.
 func Table(lines []Line) string {
 	// The floor keeps the tables of nested errors in one column.

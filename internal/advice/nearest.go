@@ -12,6 +12,7 @@ import (
 func Nearest(word string, valid []string) string {
 	word = strings.ToLower(word)
 	distance := func(candidate string) int {
+		candidate = strings.ToLower(candidate)
 		// An abbreviation is many edits away, yet it is the likeliest meaning.
 		if len(word) >= 3 && strings.HasPrefix(candidate, word) {
 			return 0
