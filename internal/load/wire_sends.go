@@ -212,9 +212,11 @@ func (l *Load) ReportSend(record workload.Record, at *history.Position, err erro
 			return
 		}
 	}
-	if w.sends[id-1].reported = true; err == nil {
+	send := &w.sends[id-1]
+	switch send.reported = true; {
+	case err == nil:
 		w.ledger.endSend(id, history.Acknowledged, at, "")
-	} else {
+	case send.attempts == 0 || send.doubtful: // Otherwise the wire showed each attempt rejected, which says more.
 		w.ledger.endSend(id, history.Unknown, nil, err.Error())
 	}
 }
