@@ -52,6 +52,21 @@ func unusable(err error) error {
 	return advice.New(fmt.Errorf("use the cache: %w", err)).Try("set " + DirVariable + " to a writable folder with 500 MB free")
 }
 
+// Dir is the cache's folder.
+func (c *Cache) Dir() string { return c.root }
+
+// Has reports whether an entry is there, and whole.
+func (c *Cache) Has(name string) bool { return verify(filepath.Join(c.root, name)) == nil }
+
+// CheckWritable reports why no entry could be added.
+func (c *Cache) CheckWritable() error {
+	probe, err := os.MkdirTemp(c.root, "probe")
+	if err != nil {
+		return unusable(err)
+	}
+	return os.Remove(probe)
+}
+
 // Key digests everything that an entry depends on into a part of its name.
 func Key(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -137,11 +139,19 @@ func removed[Result any](_ Result, err error) error {
 // sweep removes the clusters whose owner and janitor are both gone. Others may be
 // sweeping too, so a failure to remove is left to the next sweep.
 func sweep(ctx context.Context, engine *client.Client) error {
+	dead, err := deadClusters(ctx, engine)
+	for _, cluster := range dead {
+		_ = removeCluster(ctx, engine, cluster)
+	}
+	return err
+}
+
+func deadClusters(ctx context.Context, engine *client.Client) ([]string, error) {
 	ours := withLabel(labelCluster)
 	containers, containersErr := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
 	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
 	if err := errors.Join(containersErr, networksErr); err != nil {
-		return fmt.Errorf("look for what dead runs left: %w", err)
+		return nil, fmt.Errorf("look for what dead runs left: %w", err)
 	}
 	dead := map[string]bool{}
 	judge := func(labels map[string]string, created time.Time) {
@@ -159,10 +169,6 @@ func sweep(ctx context.Context, engine *client.Client) error {
 			dead[c.Labels[labelCluster]] = c.State == container.StateExited || janitor.Gone(c.Labels[labelOwner])
 		}
 	}
-	for cluster, gone := range dead {
-		if gone {
-			_ = removeCluster(ctx, engine, cluster)
-		}
-	}
-	return nil
+	maps.DeleteFunc(dead, func(_ string, gone bool) bool { return !gone })
+	return slices.Sorted(maps.Keys(dead)), nil
 }

@@ -38,8 +38,7 @@ func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, e
 	if err != nil {
 		return runtime.Kafka{}, err
 	}
-	image := strings.ReplaceAll(cmp.Or(os.Getenv(ImageVariable), officialImage), "{version}", release)
-	image = withHubPrefix(image, testcontainers.ReadConfig().Config.HubImageNamePrefix)
+	image := imageOf(release)
 	id, err := r.ensureImage(ctx, image)
 	if err != nil {
 		return runtime.Kafka{}, err
@@ -56,6 +55,11 @@ func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, e
 		return runtime.Kafka{}, err
 	}
 	return kafka, nil
+}
+
+func imageOf(release string) string {
+	image := strings.ReplaceAll(cmp.Or(os.Getenv(ImageVariable), officialImage), "{version}", release)
+	return withHubPrefix(image, testcontainers.ReadConfig().Config.HubImageNamePrefix)
 }
 
 // withHubPrefix names the image that testcontainers-go will really run, for users of a Docker Hub mirror.

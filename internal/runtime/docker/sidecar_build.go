@@ -64,6 +64,9 @@ func sidecarSources() map[string]string {
 }
 
 func sidecarKey(architecture string) string {
+	if packed, err := carried.ReadFile(carriedName(architecture)); err == nil {
+		return cache.Key(string(packed))
+	}
 	sources, parts := sidecarSources(), []string{architecture, standaloneModule}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		parts = append(parts, name, sources[name])

@@ -38,6 +38,9 @@ func (r *Runtime) sidecarImage(ctx context.Context) (string, error) {
 		Name:  "sidecar-" + key,
 		Doing: "building the sidecar",
 		Build: func(ctx context.Context, dir, scratch string) error {
+			if carries(r.architecture) {
+				return unpackSidecar(r.architecture, filepath.Join(dir, sidecarProgram))
+			}
 			return buildSidecar(ctx, r.architecture, startDir, filepath.Join(dir, sidecarProgram), scratch)
 		},
 	})

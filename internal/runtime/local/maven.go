@@ -22,10 +22,12 @@ var pom string
 // jarTime is given to every jar, so that a class-data archive still fits after the jars are fetched again.
 var jarTime = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+func jarsEntry(release string) string { return "jars-" + release + "-" + cache.Key(pom) }
+
 // fetch returns the folder of a release's jars. Maven fetches them, so the user's mirrors and proxies apply.
 func (r *Runtime) fetch(ctx context.Context, release string) (string, error) {
 	return r.cache.Ensure(ctx, cache.Entry{
-		Name:  "jars-" + release + "-" + cache.Key(pom),
+		Name:  jarsEntry(release),
 		Doing: "fetching Kafka " + release + " with Maven",
 		Build: func(ctx context.Context, dir, scratch string) error {
 			if err := r.runMaven(ctx, release, scratch); err != nil {

@@ -61,14 +61,16 @@ func (*Runtime) Open(ctx context.Context, name string, _ func(int, net.Conn)) (r
 }
 
 // sweep removes the folders of dead owners. Another user's cannot be removed, and may stay.
-func sweep(temp string) {
+func sweep(temp string) (removed []string) {
 	entries, _ := os.ReadDir(temp)
 	for _, entry := range entries {
 		rest, ours := strings.CutPrefix(entry.Name(), folderPrefix)
-		if owner, _, _ := strings.Cut(rest, "-"); ours && janitor.Gone(owner) {
-			_ = os.RemoveAll(filepath.Join(temp, entry.Name()))
+		dir := filepath.Join(temp, entry.Name())
+		if owner, _, _ := strings.Cut(rest, "-"); ours && janitor.Gone(owner) && os.RemoveAll(dir) == nil {
+			removed = append(removed, dir)
 		}
 	}
+	return removed
 }
 
 func (s *site) open(ctx context.Context) error {
