@@ -1,0 +1,49 @@
+// Package scenario runs scenario files from a test, as "kraftchaos run" does from a shell.
+//
+//	func TestLeaderCrash(t *testing.T) { scenario.Run(t, "testdata/leader-crash.yaml") }
+//
+// Under Ginkgo, pass GinkgoTB(). docs/scenarios.md has the format, and schema.json beside this file describes it to editors.
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/spelling"
+)
+
+// Run plays a file, or a built-in scenario by its name, on a cluster of its own.
+// It fails the test unless every check holds, and then keeps the evidence.
+func Run(t testing.TB, source string) {
+	t.Helper()
+	loaded, err := script.Load(source, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Ginkgo runs clean-ups on an interrupt without waiting for this call.
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	ended := make(chan struct{})
+	t.Cleanup(func() {
+		interrupt(play.ErrInterrupted)
+		<-ended
+	})
+	result := func() play.Result {
+		defer close(ended)
+		return play.Run(ctx, loaded, play.Options{Log: t.Output(), Rerun: func(seed uint64) string {
+			return fmt.Sprintf("kraftchaos run --seed %d %s", seed, spelling.Shell(source))
+		}})
+	}()
+	if result.Outcome != play.Held {
+		t.Fatal(result.Text())
+	}
+	t.Log(result.Text())
+}
+
+// Validate reports every mistake in a file, each with its line and column, and starts nothing. Its error wraps harness.ErrInvalid.
+func Validate(source string) error {
+	_, err := script.Load(source, "")
+	return err
+}

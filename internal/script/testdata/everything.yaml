@@ -1,0 +1,69 @@
+# Every key of the format, in its normal form.
+version: 1
+name: everything
+description: Every key.
+seed: 7
+cluster:
+  brokers: 3
+  controllers: 3
+  dynamic-quorum: true
+  kafka: "4.2"
+  release-version: "4.1"
+  features:
+    group.version: 1
+  timers: kafka
+  settings:
+    compression.type: lz4
+  node-settings:
+    2: {num.io.threads: "3"}
+  racks:
+    - east
+    - west
+  log-dirs: 2
+  security:
+    tls: mutual
+    sasl: SCRAM-SHA-512
+    users: [billing]
+    acls: true
+    allow: [{user: billing, operation: write, resource: 'topic:audit'}]
+  port: 19092
+  runtime: local
+  timeout: 2m0s
+topics:
+  - name: orders
+    partitions: 2
+    replicas: 2
+    min-isr: 1
+    placement: [[1, 2], [2, 3]]
+    settings: {retention.ms: "60000"}
+    id: json:order.id
+  - name: invoices
+  - name: audit
+    id: header:uid
+workload:
+  - produce: {topic: orders, acks: 1, rate: 50, concurrency: 5, size: 100, keys: 4}
+  - produce: {topic: orders, idempotence: false, linger: 5ms, delivery-timeout: 10s}
+  - produce: {topic: orders, patience: 5s}
+  - transform: {from: orders, to: invoices, group: copier, abort-every: 3}
+  - consume: {topic: invoices, group: billing, members: 2, protocol: consumer}
+  - consume: {topic: orders, read-uncommitted: true}
+  - observe: {topic: audit, as: producer, client: auditor*}
+steps:
+  - await: {acks: 100, topic: orders}
+    within: 5s
+  - inject: kill leader:orders/1 when=reply when.api=Produce
+    name: crash
+    optional: true
+  - await: {hits: 1, of: crash}
+  - await: {new-leader: orders/1}
+  - heal: crash
+  - inject: add-broker
+  - inject: pause node:7
+  - await: new-controller
+  - wait: 1.5s
+  - heal: pause node:7
+  - await: {processed: 10}
+  - heal: all
+checks:
+  - no-loss
+  - recovers-within 15s
