@@ -291,6 +291,59 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/socket
             - github.com/kraftchaos/kraftchaos/internal/tap
             - github.com/kraftchaos/kraftchaos/internal/trial
+        script:
+          list-mode: lax
+          files: ["**/internal/script/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/chaos$
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/workload
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/load
+            - github.com/kraftchaos/kraftchaos/internal/spelling
+        program:
+          list-mode: lax
+          files: ["**/internal/program/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/workload
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/child
+            - github.com/kraftchaos/kraftchaos/internal/janitor
+        play:
+          list-mode: lax
+          files: ["**/internal/play/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/chaos$
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/check
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/report
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/await
+            - github.com/kraftchaos/kraftchaos/internal/load
+            - github.com/kraftchaos/kraftchaos/internal/program
+            - github.com/kraftchaos/kraftchaos/internal/script
+            - github.com/kraftchaos/kraftchaos/internal/trial
+        search:
+          list-mode: lax
+          files: ["**/internal/search/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/chaos$
+            - github.com/kraftchaos/kraftchaos/harness$
+            - github.com/kraftchaos/kraftchaos/harness/history
+            - github.com/kraftchaos/kraftchaos/harness/workload
+            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/play
+            - github.com/kraftchaos/kraftchaos/internal/script
+            - github.com/kraftchaos/kraftchaos/internal/spelling
         downstream:
           list-mode: lax
           files: ["**/suites/**", "**/fixtures/*.go", "**/examples/**"]

@@ -59,6 +59,21 @@ test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 test-downstream: ## Run examples/orders as a user would: outside this checkout, plain and vendored
 	sh examples/test-downstream.sh $(race) $(ARGS)
 
+.PHONY: test-search test-calm test-installed dist
+
+test-search: ## Show that explore finds the loss of acks=1, and that shrink takes 10 faults down to 2 or fewer
+	sh cmd/kraftchaos/test-search.sh
+
+test-calm: ## Explore for 30 minutes with sound clients, which must raise no alarm
+	go run ./cmd/kraftchaos explore --for 30m --keep-going
+
+test-installed: ## Run the command outside this checkout, from go install and from a release archive; needs both runtimes
+	sh cmd/kraftchaos/dist.sh "$$(go env GOOS)/$$(go env GOARCH)"
+	sh cmd/kraftchaos/test-installed.sh
+
+dist: ## Build the release archives for macOS and Linux into dist/
+	sh cmd/kraftchaos/dist.sh darwin/amd64 darwin/arm64 linux/amd64 linux/arm64
+
 bench: ## Run every benchmark; needs a quiet machine
 	go test -p 1 -run '^$$' -bench . -timeout 60m $(ARGS) $(PACKAGES)
 

@@ -1,0 +1,148 @@
+// Package cli is the kraftchaos command: arguments, progress and exit codes. Results go to standard output, and all else to standard error.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/trial"
+)
+
+// exitInterrupted is what a shell reports for Ctrl-C. Every other exit code is a play.Outcome.
+const exitInterrupted = 130
+
+const ryukVariable = "TESTCONTAINERS_RYUK_DISABLED"
+
+// app is one run of the command.
+type app struct {
+	in       *os.File
+	out, err io.Writer
+	// environment is what a program gets.
+	environment []string
+	outcome     play.Outcome
+	// endsByInterrupt marks a command for which Ctrl-C is the ordinary way to end.
+	endsByInterrupt bool
+}
+
+// Main runs the command of this process, and returns its exit code.
+func Main() int {
+	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr, environment: os.Environ()}
+	// The command cleans up by itself, and so need not pull Ryuk's image.
+	if _, set := os.LookupEnv(ryukVariable); !set {
+		_ = os.Setenv(ryukVariable, "true")
+	}
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	defer interrupt(nil)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it is.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		interrupt(play.ErrInterrupted)
+		fmt.Fprintln(a.err, "\ncleaning up; press Ctrl-C again not to wait")
+		<-signals
+		os.Exit(exitInterrupted) // The janitors finish the job.
+	}()
+	return a.main(ctx, os.Args[1:])
+}
+
+func (a *app) main(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(a.out)
+	root.SetErr(a.err)
+	if command, err := root.ExecuteContextC(ctx); err != nil {
+		fmt.Fprintf(a.err, "%s\nsee %s --help\n", strings.TrimSpace(err.Error()), command.CommandPath())
+		return int(play.Invalid)
+	}
+	if ctx.Err() != nil && !a.endsByInterrupt && a.outcome != play.Broken {
+		return exitInterrupted
+	}
+	return int(a.outcome)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kraftchaos",
+		Short: "Start real Kafka clusters, break them, and judge what clients did",
+		Long: `Start real Kafka clusters, break them, and judge what clients did.
+
+Exit codes: 0 held, 1 a promise was broken, 2 bad usage or input, 3 inconclusive, 4 the environment failed.`,
+		Example: `  kraftchaos run leader-crash
+  kraftchaos run leader-crash -- python3 producer.py {bootstrap} {topic}
+  kraftchaos up --topic orders
+  kraftchaos explore --for 10m`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(suggestFlag)
+	cobra.EnableCommandSorting = false
+	group := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, command := range commands {
+			command.GroupID = id
+			root.AddCommand(command)
+		}
+	}
+	group("scenarios", "Scenarios:", a.runCommand(), a.scenariosCommand(), a.checkCommand(), a.reportCommand())
+	group("search", "Search for bugs:", a.exploreCommand(), a.shrinkCommand())
+	group("hand", "By hand:", a.upCommand(), a.statusCommand(), a.injectCommand(), a.healCommand(), a.downCommand())
+	group("housekeeping", "Housekeeping:", a.prepareCommand(), a.doctorCommand(), a.cleanCommand())
+	root.SetHelpCommandGroupID("housekeeping")
+	root.SetCompletionCommandGroupID("housekeeping")
+	return root
+}
+
+func version() string {
+	return fmt.Sprintf("%s (%s/%s, %s)", trial.Version(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+// does adapts a command's work. Cobra is left with only the errors of usage.
+func (a *app) does(work func(*cobra.Command, []string) error) func(*cobra.Command, []string) {
+	return func(command *cobra.Command, args []string) {
+		if err := work(command, args); err != nil {
+			a.conclude(play.OfError(err))
+			fmt.Fprintln(a.err, play.Blame(err))
+		}
+	}
+}
+
+func (a *app) conclude(outcome play.Outcome) { a.outcome = a.outcome.Worse(outcome) }
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", harness.ErrInvalid, fmt.Errorf(format, args...))
+}
+
+func suggestFlag(command *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	if unknown.GetSpecifiedShortnames() != "" && strings.Contains(command.Use, "PROGRAM") {
+		return fmt.Errorf("%w; if it is the program's, write -- before the program", err)
+	}
+	var names []string
+	command.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return fmt.Errorf("%w; did you mean --%s?", err, advice.Nearest(unknown.GetSpecifiedName(), names))
+}
+
+// offer completes a flag with some words.
+func offer(command *cobra.Command, name string, words ...string) {
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}

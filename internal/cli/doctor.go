@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/cache"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/socket"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor",
+		Short:   "Say what is present, what is missing, and what to do",
+		Long:    "Say what is present, what is missing, and what to do. It starts and fetches nothing, and exits with 4 if no cluster could start.",
+		Example: "  kraftchaos doctor\n  KRAFTCHAOS_KAFKA=4.1 kraftchaos doctor",
+		Args:    cobra.NoArgs,
+		Run:     a.does(func(command *cobra.Command, _ []string) error { return a.doctor(command.Context()) }),
+	}
+}
+
+// section prints some facts, and reports whether none of them is a problem.
+func (a *app) section(title string, facts ...runtime.Fact) (fine bool) {
+	var lines []advice.Line
+	fine = true
+	for _, fact := range facts {
+		if fact.Problem != nil {
+			fine, fact.Text = false, "missing: "+strings.TrimPrefix(fact.Problem.Error(), runtime.ErrUnavailable.Error()+": ")
+		}
+		lines = append(lines, advice.Line{Label: fact.Label, Text: fact.Text})
+	}
+	outcome, state := play.Held, "ready"
+	if !fine {
+		outcome, state = play.Environment, "not usable"
+	}
+	fmt.Fprint(a.out, a.paint(outcome, title+": "+state+"\n"+advice.Table(lines)))
+	return fine
+}
+
+func (a *app) doctor(ctx context.Context) error {
+	var variables []string
+	for _, entry := range slices.Sorted(slices.Values(a.environment)) {
+		if strings.HasPrefix(entry, "KRAFTCHAOS_") {
+			variables = append(variables, advice.Printable(entry))
+		}
+	}
+	badVariable := harness.Config{}.Validate()
+	cached, cacheErr := cache.Open(a.err)
+	cacheDir := ""
+	if cacheErr == nil {
+		cacheDir, cacheErr = cached.Dir(), cached.CheckWritable()
+	}
+	running, socketErr := socket.List(ctx)
+	a.section("kraftchaos "+version(),
+		runtime.Fact{Label: "variables", Text: cmp.Or(strings.Join(variables, "\n"), "none"), Problem: badVariable},
+		runtime.Fact{Label: "cache", Text: cacheDir, Problem: cacheErr},
+		runtime.Fact{Label: "clusters up", Text: cmp.Or(strings.Join(running, ", "), "none"), Problem: socketErr})
+	if badVariable != nil || cacheErr != nil {
+		a.conclude(play.OfError(cmp.Or(badVariable, cacheErr)))
+		return nil
+	}
+	var usable []string
+	for _, name := range control.Runtimes {
+		if a.section(name+" runtime", control.Examine(ctx, name, os.Getenv("KRAFTCHAOS_KAFKA"), cached)...) {
+			usable = append(usable, name)
+		}
+	}
+	candidates := control.Candidates(os.Getenv("KRAFTCHAOS_RUNTIME"))
+	if i := slices.IndexFunc(candidates, func(name string) bool { return slices.Contains(usable, name) }); i >= 0 {
+		fmt.Fprintf(a.out, "\nclusters will start on the %s runtime; try kraftchaos run leader-crash\n", candidates[i])
+		return nil
+	}
+	if len(usable) > 0 {
+		return fmt.Errorf("the variables ask for the %s runtime, which is not usable; mend that, or set KRAFTCHAOS_RUNTIME=%s", candidates[0], usable[0])
+	}
+	return errors.New("no cluster can start; mend one of the runtimes above")
+}

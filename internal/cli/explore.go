@@ -1,0 +1,243 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/search"
+)
+
+const (
+	seedVariable = "KRAFTCHAOS_SEED"
+	// defaultBase is the scenario that is explored if none is named.
+	defaultBase = "baseline"
+)
+
+type exploreFlags struct {
+	playing
+	limits                     search.Limits
+	length                     time.Duration
+	rounds                     int
+	shard, junit               string
+	keepGoing, dryRun, verbose bool
+}
+
+func (a *app) exploreCommand() *cobra.Command {
+	var f exploreFlags
+	command := &cobra.Command{
+		Use:   "explore [SCENARIO] [-- PROGRAM ARG...]",
+		Short: "Try generated fault schedules until a promise breaks",
+		Long: `Try generated fault schedules until a promise breaks.
+
+Each round takes the cluster, topics, workload and checks of SCENARIO (default ` + defaultBase + `), and replaces its
+steps by bursts of faults. After each burst all is healed, and the clients have to recover. A round's seed
+decides its schedule, and the next round has the next seed.`,
+		Example: `  kraftchaos explore --for 10m
+  kraftchaos explore orders.yaml --faults kill,partition --at-once 2 --lose-quorum
+  kraftchaos explore --seed 1000 --shard 2/4 --rounds 20 -- ./producer {bootstrap} {topic}`,
+		Run: a.does(func(command *cobra.Command, args []string) error { return a.explore(command, args, &f) }),
+	}
+	f.declare(command)
+	flags := command.Flags()
+	flags.Uint64Var(&f.seed, "seed", 0, "the first round's `number` (default $"+seedVariable+", or a random one)")
+	flags.DurationVar(&f.length, "for", 0, "begin no round after this long (default 5m, unless --rounds is given)")
+	flags.IntVar(&f.rounds, "rounds", 0, "stop after this many rounds")
+	flags.StringVar(&f.shard, "shard", "1/1", "as job `I/N`, take every N-th seed; needs --seed")
+	flags.StringSliceVar(&f.limits.Kinds, "faults", nil, "choose only among these `kinds`: "+strings.Join(search.Kinds(), ", "))
+	flags.IntVar(&f.limits.Faults, "per-round", 4, "the number of faults in a round")
+	flags.IntVar(&f.limits.AtOnce, "at-once", 2, "the most faults in force together")
+	flags.BoolVar(&f.limits.LoseQuorum, "lose-quorum", false, "allow faults that leave no majority of the controllers")
+	flags.DurationVar(&f.limits.Recovery, "recovery", time.Minute, "how long clients have to make progress in a calm spell")
+	flags.BoolVar(&f.keepGoing, "keep-going", false, "go on after a broken promise")
+	flags.StringVar(&f.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "only print the schedules")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each round's timeline")
+	offer(command, "faults", search.Kinds()...)
+	return command
+}
+
+// mostFaults keeps a round's file within the limits of the format.
+const mostFaults = 1000
+
+func (f *exploreFlags) validate(command *cobra.Command) error {
+	switch changed := command.Flags().Changed; {
+	case changed("for") && f.length <= 0, changed("rounds") && f.rounds < 1:
+		return invalid("--for and --rounds must be above 0, or nothing would run")
+	case f.limits.Faults < 1 || f.limits.Faults > mostFaults || f.limits.AtOnce < 1:
+		return invalid("--per-round is 1 to %d, and --at-once at least 1", mostFaults)
+	case f.limits.Recovery < time.Second || f.limits.Recovery > 24*time.Hour:
+		return invalid("--recovery %s is out of range; use 1s to 24h", f.limits.Recovery)
+	case changed("seed") && f.seed == 0:
+		return invalid("seeds start at 1")
+	case f.rounds == 0 && f.dryRun:
+		f.rounds = 1
+	case f.rounds == 0:
+		f.length = cmp.Or(f.length, 5*time.Minute)
+	}
+	return nil
+}
+
+func (f *exploreFlags) seeds(base script.Scenario) (search.Seeds, error) {
+	seeds := search.Seeds{First: base.Seed}
+	if seeds.First == 0 {
+		seeds.First, _ = strconv.ParseUint(os.Getenv(seedVariable), 10, 64) // The scenario's config has checked it.
+	}
+	mine, all, _ := strings.Cut(f.shard, "/")
+	seeds.Shard, _ = strconv.Atoi(mine)
+	seeds.Shards, _ = strconv.Atoi(all)
+	switch {
+	case seeds.Shard < 1 || seeds.Shard > seeds.Shards:
+		return seeds, invalid("--shard %q is not I/N with I from 1 to N, such as 2/4", f.shard)
+	case seeds.First == 0 && seeds.Shards > 1:
+		return seeds, invalid("jobs can split the seeds only if they start from the same one; add --seed, such as the build's number")
+	}
+	seeds.First = cmp.Or(seeds.First, 1+rand.Uint64N(999_999))
+	return seeds, nil
+}
+
+// exploration is a search that is ready to run.
+type exploration struct {
+	*exploreFlags
+	command *cobra.Command
+	source  string
+	base    script.Scenario
+	seeds   search.Seeds
+}
+
+func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) error {
+	sources, err := f.split(command, args)
+	if err = cmp.Or(err, f.validate(command)); err != nil {
+		return err
+	}
+	if len(sources) > 1 {
+		return invalid("explore takes one scenario; write -- before a program")
+	}
+	e := exploration{exploreFlags: f, command: command, source: append(sources, defaultBase)[0]}
+	if e.base, err = f.load(e.source); err != nil {
+		return err
+	}
+	e.seeds, err = f.seeds(e.base)
+	if err = errors.Join(err, f.limits.Validate(e.base, f.role())); err != nil {
+		return err
+	}
+	if f.dryRun {
+		for round := range f.rounds {
+			fmt.Fprintf(a.out, "%s%s", strings.Repeat("---\n", min(round, 1)), e.schedule(round).YAML())
+		}
+		return nil
+	}
+	if err := writeJUnit(f.junit, nil); err != nil {
+		return invalid("%w", err)
+	}
+	return a.exploreRounds(command.Context(), e)
+}
+
+func (e exploration) schedule(round int) script.Scenario {
+	return search.Generate(e.base, e.role(), e.limits, e.seeds.At(round))
+}
+
+func (a *app) exploreRounds(ctx context.Context, e exploration) error {
+	var stage play.Stage
+	var tally search.Tally
+	var results []play.Result
+	var err error
+	began := time.Now()
+	fmt.Fprintf(a.err, "exploring %s from seed %d\n", advice.Printable(e.base.Name), e.seeds.At(0))
+	for round := 0; err == nil && (e.rounds == 0 || round < e.rounds) && (e.length == 0 || round == 0 || time.Since(began) < e.length); round++ {
+		var result play.Result
+		if result, err = a.exploreRound(ctx, e, &stage, round); ctx.Err() != nil {
+			break
+		}
+		tally.Add(result)
+		// An undecided round fails the JUnit file only if it fails the search.
+		if e.junit != "" {
+			results = append(results, slimmed(result))
+		}
+		if !stage.Started() || result.Outcome == play.Invalid {
+			a.conclude(result.Outcome)
+			break
+		}
+		if result.Outcome == play.Broken && !e.keepGoing {
+			break
+		}
+	}
+	a.conclude(tally.Outcome())
+	if a.outcome == play.Held {
+		results = slices.DeleteFunc(results, func(r play.Result) bool { return r.Outcome != play.Held })
+	}
+	a.showTally(tally, time.Since(began), e.json)
+	return errors.Join(err, stage.Close(), writeJUnit(e.junit, results))
+}
+
+// slimmed drops what only a text of a failure needs, since a long search has many rounds.
+func slimmed(result play.Result) play.Result {
+	if result.Outcome == play.Held {
+		result.History = history.History{}
+	}
+	return result
+}
+
+func (a *app) exploreRound(ctx context.Context, e exploration, stage *play.Stage, round int) (play.Result, error) {
+	s, options := e.schedule(round), a.options(&e.playing)
+	if e.verbose {
+		options.Log = a.err
+	}
+	options.Rerun = func(uint64) string {
+		return e.commandLine(e.command, slices.Concat([]string{"explore", e.source, fmt.Sprint("--seed=", s.Seed), "--rounds=1"},
+			given(e.command, "faults", "per-round", "at-once", "lose-quorum", "recovery"))...)
+	}
+	result := stage.Play(ctx, s, options)
+	result.Name, result.Config.Seed = fmt.Sprintf("%s, seed %d", s.Name, s.Seed), s.Seed
+	var file string
+	var err error
+	if result.Page != "" {
+		file, err = saveBeside(result.Page, s)
+	}
+	if e.json || result.Outcome != play.Held {
+		a.show(result, e.json)
+	} else {
+		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n", advice.Printable(result.Name), result.Took.Round(time.Second),
+			result.History.Count(history.Acknowledged), struck(s, result))
+	}
+	if result.Outcome == play.Broken && file != "" && !e.json {
+		fmt.Fprint(a.out, advice.Table([]advice.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(file))}}))
+	}
+	return result, err
+}
+
+// struck names the kinds of the faults that were injected.
+func struck(s script.Scenario, result play.Result) string {
+	var kinds []string
+	for _, strike := range result.Strikes {
+		kinds = append(kinds, strings.Fields(string(s.Steps[strike.Step].Inject))[0])
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func (a *app) showTally(tally search.Tally, took time.Duration, asJSON bool) {
+	if asJSON {
+		a.printJSON(struct {
+			Outcome play.Outcome `json:"outcome"`
+			Rounds  search.Tally `json:"rounds"`
+			Seconds float64      `json:"seconds"`
+		}{a.outcome, tally, took.Round(time.Millisecond).Seconds()})
+		return
+	}
+	fmt.Fprintln(a.out, a.paint(a.outcome, fmt.Sprintf("explored %s with %s in %s: %d held, %d broken, %d undecided",
+		count(tally.Rounds(), "round"), count(tally.Faults, "fault"), took.Round(time.Second), tally.Held, tally.Broken, tally.Undecided)))
+}

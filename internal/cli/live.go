@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/tap"
+)
+
+const (
+	redrawInterval = 500 * time.Millisecond
+	// shownLines is how many of the latest events, and of the latest errors, a terminal shows.
+	shownLines = 5
+	// errorQuiet is how long an error is only counted after it was printed, as a client may retry a hundred times a second.
+	errorQuiet = 5 * time.Second
+	// mostErrors bounds the different errors that are remembered.
+	mostErrors = 200
+)
+
+// liveView shows a cluster as it changes: redrawn in place on a terminal, and elsewhere as plain lines. It is the cluster's log.
+type liveView struct {
+	out io.Writer
+	// screen is nil unless out is a terminal.
+	screen *screen
+
+	mu      sync.Mutex
+	drawing bool
+	events  []string
+	// errors are in order of their latest time.
+	errors []*clientError
+}
+
+type clientError struct {
+	text       string
+	at, shown  time.Duration
+	all, fresh int
+}
+
+func newLiveView(out io.Writer, mayDraw bool) *liveView {
+	v := &liveView{out: out}
+	if descriptor, ok := terminalOf(out); ok && mayDraw {
+		v.screen = &screen{out: out, descriptor: descriptor}
+	}
+	return v
+}
+
+// Write takes a line of the timeline.
+func (v *liveView) Write(line []byte) (int, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.events = append(v.events[max(0, len(v.events)-shownLines+1):], strings.TrimRight(string(line), "\n"))
+	if v.drawing {
+		return len(line), nil
+	}
+	return v.out.Write(line)
+}
+
+// follow returns when ctx or the cluster ends.
+func (v *liveView) follow(ctx context.Context, s *session) {
+	ctx, cancel := await.Either(ctx, s.cluster.Context())
+	defer cancel()
+	defer control.Of(s.cluster).Tap().Watch(tap.Watcher{Settled: v.settled, Closed: v.closed})()
+	v.mu.Lock()
+	v.drawing = v.screen != nil
+	v.mu.Unlock()
+	for ticks := time.Tick(redrawInterval); ; {
+		if v.screen == nil {
+			v.printErrors(s.cluster.Recorder().Now())
+		} else if now, err := s.status(ctx); err == nil {
+			v.screen.draw(now.String() + v.recent())
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+	}
+}
+
+func (v *liveView) settled(e wire.Exchange) {
+	code := e.Error
+	for _, p := range e.Partitions {
+		code = cmp.Or(code, p.Error)
+	}
+	about := fmt.Sprintf("%s -> node %d %s: ", cmp.Or(advice.Printable(e.Client), "a client"), e.Broker, e.API)
+	if code != 0 {
+		v.noteError(e.Ended, about+code.String())
+	} else if e.Fate == wire.Lost {
+		v.noteError(e.Ended, about+"no reply")
+	}
+}
+
+func (v *liveView) closed(c wire.Connection) {
+	if c.Ending != wire.ClosedByClient {
+		v.noteError(c.Closed, c.String())
+	}
+}
+
+func (v *liveView) noteError(at time.Duration, text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	noted := &clientError{text: text}
+	if i := slices.IndexFunc(v.errors, func(e *clientError) bool { return e.text == text }); i >= 0 {
+		noted, v.errors = v.errors[i], slices.Delete(v.errors, i, i+1)
+	}
+	noted.at, noted.all, noted.fresh = at, noted.all+1, noted.fresh+1
+	v.errors = append(v.errors[max(0, len(v.errors)-mostErrors):], noted)
+}
+
+func (e *clientError) line(prefix string, times int) string {
+	if times > 1 {
+		return history.Event{At: e.at, Text: fmt.Sprintf("%s%s (%d times)", prefix, e.text, times)}.String()
+	}
+	return history.Event{At: e.at, Text: prefix + e.text}.String()
+}
+
+func (v *liveView) printErrors(now time.Duration) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, e := range v.errors {
+		if e.fresh > 0 && (e.shown == 0 || now-e.shown >= errorQuiet) {
+			fmt.Fprintln(v.out, e.line("client error: ", e.fresh))
+			e.fresh, e.shown = 0, now
+		}
+	}
+}
+
+func (v *liveView) recent() string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var failures []string
+	for _, e := range v.errors[max(0, len(v.errors)-shownLines):] {
+		failures = append(failures, e.line("", e.all))
+	}
+	return fmt.Sprintf("client errors\n%s\ntimeline\n%s\n", cmp.Or(strings.Join(failures, "\n"), "    none"), strings.Join(v.events, "\n"))
+}

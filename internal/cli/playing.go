@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/program"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/spelling"
+)
+
+// playing is the flags of every command that plays scenarios.
+type playing struct {
+	artifacts, kafka, runtime string
+	seed                      uint64
+	as                        string
+	grace                     time.Duration
+	json                      bool
+	// program is what follows the two dashes.
+	program []string
+}
+
+func (p *playing) declare(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&p.artifacts, "artifacts", "", "the `folder` for evidence (default $KRAFTCHAOS_ARTIFACTS, or artifacts)")
+	flags.BoolVar(&p.json, "json", false, "print each result as a line of JSON")
+	flags.StringVar(&p.kafka, "kafka", "", "this `version` of Kafka, whatever the scenario says")
+	flags.StringVar(&p.runtime, "runtime", "", "`docker` or local, whatever the scenario says")
+	flags.StringVar(&p.as, "as", string(script.Producer), "the program's `role`: producer or consumer")
+	flags.DurationVar(&p.grace, "grace", 30*time.Second, "how long the program has to exit after SIGTERM")
+	offer(command, "as", string(script.Producer), string(script.Consumer))
+	offer(command, "runtime", control.Runtimes...)
+	command.ValidArgsFunction = cobra.FixedCompletions(script.BuiltIns(), cobra.ShellCompDirectiveDefault)
+}
+
+// split takes the program off the arguments, and returns those before it.
+func (p *playing) split(command *cobra.Command, args []string) ([]string, error) {
+	dash := command.ArgsLenAtDash()
+	roles := []string{string(script.Producer), string(script.Consumer)}
+	switch {
+	case dash < 0 && (command.Flags().Changed("as") || command.Flags().Changed("grace")):
+		return nil, invalid("--as and --grace are about a program, and there is none; add -- PROGRAM")
+	case dash < 0:
+		return args, nil
+	case dash == len(args):
+		return nil, invalid("no program follows --; name one, or remove the dashes")
+	case !slices.Contains(roles, p.as):
+		return nil, invalid("--as: %w", advice.Unknown("role", p.as, roles))
+	case p.grace <= 0:
+		return nil, invalid("--grace %s leaves no time to exit; give one such as 10s", p.grace)
+	}
+	p.program = args[dash:]
+	if err := (program.Command{Args: p.program}).Validate(); err != nil {
+		return nil, invalid("%w", err)
+	}
+	return args[:dash], nil
+}
+
+func (p *playing) role() script.Role {
+	if p.program == nil {
+		return ""
+	}
+	return script.Role(p.as)
+}
+
+func (p *playing) load(source string) (script.Scenario, error) {
+	s, err := script.Load(source, p.role())
+	if err != nil {
+		return s, err
+	}
+	s.Cluster.Kafka, s.Cluster.Runtime, s.Seed = cmp.Or(p.kafka, s.Cluster.Kafka), cmp.Or(p.runtime, s.Cluster.Runtime), cmp.Or(p.seed, s.Seed)
+	return s, s.Config().Validate()
+}
+
+func (a *app) options(p *playing) play.Options {
+	options := play.Options{Role: p.role(), Artifacts: p.artifacts, Progress: a.err}
+	if p.program != nil {
+		options.Program = &program.Command{Args: p.program, Environment: a.environment, Grace: p.grace}
+		// Outside the terminal's process group, a program that read from it would be stopped.
+		if a.in != nil && !term.IsTerminal(int(a.in.Fd())) {
+			options.Program.Input = a.in
+		}
+	}
+	return options
+}
+
+// commandLine spells a kraftchaos command that plays as this one does.
+func (p *playing) commandLine(command *cobra.Command, words ...string) string {
+	words = slices.Concat([]string{"kraftchaos"}, words, given(command, "kafka", "runtime", "as", "grace"))
+	if p.program != nil {
+		words = slices.Concat(words, []string{"--"}, p.program)
+	}
+	return spelling.Shell(words...)
+}
+
+// given spells those of some flags that were set.
+func given(command *cobra.Command, names ...string) (words []string) {
+	for _, name := range names {
+		if f := command.Flags().Lookup(name); f.Changed {
+			value := f.Value.String()
+			if list, ok := f.Value.(pflag.SliceValue); ok {
+				value = strings.Join(list.GetSlice(), ",")
+			}
+			words = append(words, "--"+name+"="+value)
+		}
+	}
+	return words
+}
+
+// show prints the result of a run.
+func (a *app) show(result play.Result, asJSON bool) {
+	if asJSON {
+		a.printJSON(summarise(result))
+	} else {
+		fmt.Fprint(a.out, a.paint(result.Outcome, advice.Printable(result.Name)+": "+result.Text()))
+	}
+}
+
+// scenarioFile is what a generated scenario is called among the evidence.
+const scenarioFile = "scenario.yaml"
+
+// saveBeside writes a scenario into the folder of a report, and returns its path. Its settings may be secret.
+func saveBeside(page string, s script.Scenario) (string, error) {
+	file := filepath.Join(filepath.Dir(page), scenarioFile)
+	if err := os.WriteFile(file, s.YAML(), 0o600); err != nil {
+		return "", fmt.Errorf("save the scenario: %w", err)
+	}
+	return file, nil
+}

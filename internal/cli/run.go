@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+)
+
+type runFlags struct {
+	playing
+	junit               string
+	dryRun, keep, quiet bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	command := &cobra.Command{
+		Use:   "run SCENARIO... [-- PROGRAM ARG...]",
+		Short: "Play scenarios, each a file or a built-in name, and print the verdicts",
+		Long: `Play scenarios, each a file or a built-in name, and print the verdicts.
+
+PROGRAM takes the place of the scenario's producers, or with --as consumer of its consumers, and is judged
+from the wire. No shell runs it. {bootstrap} and {topic} in its arguments are replaced, and it gets
+KRAFTCHAOS_BOOTSTRAP and KRAFTCHAOS_TOPIC. It should run until it gets SIGTERM.`,
+		Example: `  kraftchaos run leader-crash
+  kraftchaos run chaos/*.yaml --junit results.xml
+  kraftchaos run zombie-leader -- python3 producer.py {bootstrap} {topic}
+  kraftchaos run coordinator-crash --as consumer -- kcat -b {bootstrap} -G billing {topic}`,
+		Run: a.does(func(command *cobra.Command, args []string) error { return a.run(command, args, &f) }),
+	}
+	f.declare(command)
+	flags := command.Flags()
+	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides random targets")
+	flags.StringVar(&f.junit, "junit", "", "also write the results to a `file` as JUnit XML")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "only validate, and print the normalised scenarios")
+	flags.BoolVar(&f.keep, "keep", false, "keep the evidence of a pass too, as --artifacts does")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
+	return command
+}
+
+func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
+	sources, err := f.split(command, args)
+	if err != nil {
+		return err
+	}
+	scenarios, err := a.loadAll(sources, &f.playing)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		for i, s := range scenarios {
+			fmt.Fprintf(a.out, "%s%s", strings.Repeat("---\n", min(i, 1)), s.YAML())
+		}
+		return nil
+	}
+	// An empty file at once, so that a bad path costs no run, and no earlier result is taken for this one's.
+	if err := writeJUnit(f.junit, nil); err != nil {
+		return invalid("%w", err)
+	}
+	var results []play.Result
+	for i, s := range scenarios {
+		options := a.options(&f.playing)
+		options.Keep = f.keep || f.artifacts != ""
+		options.Rerun = func(seed uint64) string {
+			return f.commandLine(command, "run", sources[i], fmt.Sprint("--seed=", seed))
+		}
+		if !f.quiet {
+			options.Log = a.err
+		}
+		result := play.Run(command.Context(), s, options)
+		a.show(result, f.json)
+		a.conclude(result.Outcome)
+		results = append(results, result)
+		if err := writeJUnit(f.junit, results); err != nil || command.Context().Err() != nil {
+			return err
+		}
+	}
+	if len(results) > 1 && !f.json {
+		fmt.Fprintln(a.out)
+		for _, result := range results {
+			fmt.Fprintln(a.out, a.paint(result.Outcome, fmt.Sprintf("%-12s  %s", result.Outcome, advice.Printable(result.Name))))
+		}
+	}
+	return nil
+}
+
+// loadAll reports the mistakes of every file before any is played.
+func (a *app) loadAll(sources []string, p *playing) ([]script.Scenario, error) {
+	if len(sources) == 0 {
+		return nil, invalid("name a scenario: a file, or one of %s", strings.Join(script.BuiltIns(), ", "))
+	}
+	scenarios, errs := make([]script.Scenario, len(sources)), make([]error, len(sources))
+	for i, source := range sources {
+		if scenarios[i], errs[i] = p.load(source); errs[i] != nil && p.json {
+			a.printJSON(summarise(play.Result{Name: source, Outcome: play.Invalid, Failure: errs[i].Error()}))
+		}
+	}
+	return scenarios, errors.Join(errs...)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraftchaos/kraftchaos/internal/script"
+)
+
+func (a *app) scenariosCommand() *cobra.Command {
+	var schema bool
+	command := &cobra.Command{
+		Use:   "scenarios [NAME]",
+		Short: "List the built-in scenarios, or print one as a starting point",
+		Example: `  kraftchaos scenarios
+  kraftchaos scenarios zombie-leader > my-scenario.yaml
+  kraftchaos scenarios --schema > scenario.schema.json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(script.BuiltIns(), cobra.ShellCompDirectiveNoFileComp),
+		Run: a.does(func(_ *cobra.Command, args []string) (err error) {
+			text := script.Schema()
+			switch {
+			case schema && len(args) > 0:
+				return invalid("--schema takes no name; remove %q", args[0])
+			case len(args) > 0:
+				text, err = script.BuiltIn(args[0])
+			case !schema:
+				return a.listScenarios()
+			}
+			fmt.Fprintf(a.out, "%s", text)
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of scenario files")
+	return command
+}
+
+func (a *app) listScenarios() error {
+	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	for _, name := range script.BuiltIns() {
+		// Only a bad variable makes one invalid, which need not keep it off the list.
+		s, _ := script.Load(name, "")
+		fmt.Fprintf(table, "%s\t%s\n", name, s.Description)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,284 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/bundle"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/search"
+)
+
+type shrinkFlags struct {
+	playing
+	output, promise string
+	tries, confirm  int
+	length          time.Duration
+	verbose         bool
+}
+
+func (a *app) shrinkCommand() *cobra.Command {
+	var f shrinkFlags
+	command := &cobra.Command{
+		Use:   "shrink FAILURE [-- PROGRAM ARG...]",
+		Short: "Reduce a failing schedule to a small scenario that breaks the same promise",
+		Long: `Reduce a failing schedule to a small scenario that breaks the same promise.
+
+FAILURE is a scenario, or the folder of evidence that explore printed. Faults are removed until no single
+one can go. The result is then run on fresh clusters, to say how often it reproduces.
+The exit code is 1, as the promise is broken, or 3 if it could not be made to break.`,
+		Example: `  kraftchaos shrink artifacts/baseline/20260131T120000
+  kraftchaos shrink long.yaml --output small.yaml --tries 3`,
+		Run: a.does(func(command *cobra.Command, args []string) error { return a.shrink(command, args, &f) }),
+	}
+	f.declare(command)
+	flags := command.Flags()
+	flags.StringVarP(&f.output, "output", "o", "", "the `file` to write (default NAME-shrunk.yaml, or with a number if that exists)")
+	flags.StringVar(&f.promise, "check", "", "the `name` of the check that must stay broken (default the first that is)")
+	flags.IntVar(&f.tries, "tries", 2, "how often a schedule is run before it counts as harmless")
+	flags.IntVar(&f.confirm, "confirm", 5, "how often the result is run")
+	flags.DurationVar(&f.length, "for", 30*time.Minute, "try no smaller schedule after this long")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each run's timeline")
+	return command
+}
+
+// shrinking is the search for a small scenario.
+type shrinking struct {
+	*app
+	*shrinkFlags
+	ctx   context.Context
+	stage play.Stage
+	runs  int
+}
+
+var errOutOfTime = errors.New("out of time")
+
+func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err error) {
+	sources, err := f.split(command, args)
+	switch {
+	case err != nil:
+		return err
+	case len(sources) != 1:
+		return invalid("name one scenario, or the folder of evidence that explore printed")
+	case f.tries < 1 || f.confirm < 1 || f.length <= 0:
+		return invalid("--tries, --confirm and --for must be above 0")
+	}
+	h := &shrinking{app: a, shrinkFlags: f, ctx: command.Context()}
+	defer func() { err = errors.Join(err, h.stage.Close()) }()
+	whole, known, err := h.open(sources[0])
+	if err != nil {
+		return err
+	}
+	failure, broke := known, true
+	if _, broken := h.breach(known); !broken {
+		if failure, broke, err = h.attempt(whole, f.tries); err != nil {
+			return err
+		}
+	}
+	if !broke {
+		a.conclude(play.Inconclusive)
+		fmt.Fprintf(a.err, "inconclusive: %s was not broken in %s, so there is nothing to shrink; raise --tries\n", cmp.Or(f.promise, "a promise"), count(f.tries, "run"))
+		return nil
+	}
+	return h.reduce(command, whole, failure)
+}
+
+// open also returns what a folder of evidence tells of the failure, which saves a run.
+func (h *shrinking) open(source string) (s script.Scenario, known play.Result, err error) {
+	var kept *bundle.Bundle
+	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() && !slices.Contains(script.BuiltIns(), source) {
+		if kept, err = bundle.Read(source); err != nil {
+			return s, known, invalid("%w", err)
+		}
+		if source = filepath.Join(source, scenarioFile); !exists(source) {
+			return s, known, invalid("%s does not exist, as only explore and up save one; name the scenario that was run", source)
+		}
+	}
+	if s, err = h.load(source); err != nil {
+		return s, known, err
+	}
+	if kept != nil {
+		known.History, known.Verdicts = kept.Last()
+		known.Strikes = search.Strikes(s, known.History.Faults)
+		if h.program == nil && slices.ContainsFunc(known.Verdicts, func(v check.Verdict) bool { return v.Name == play.ProgramVerdict }) {
+			return s, known, invalid("that run judged a program; name it again, after --")
+		}
+	}
+	return s, known, h.validate(source, s)
+}
+
+func (h *shrinking) validate(source string, s script.Scenario) error {
+	names := []string{"progress", play.ProgramVerdict}
+	for _, c := range s.Checks {
+		names = append(names, string(c))
+	}
+	from, _ := os.Stat(source)
+	to, _ := os.Stat(h.output)
+	switch {
+	case len(s.Faults()) == 0:
+		return invalid("%s injects no fault, so there is nothing to shrink", source)
+	case h.promise != "" && !slices.Contains(names, h.promise):
+		return invalid("--check: %w", advice.Unknown("check of this scenario", h.promise, names))
+	case os.SameFile(from, to):
+		return invalid("--output would overwrite the scenario itself; name another file")
+	case to != nil && to.IsDir(), !exists(filepath.Dir(h.output)):
+		return invalid("--output %s cannot be written; name a file in a folder that exists", h.output)
+	}
+	return nil
+}
+
+// breach returns the verdict on the promise if that is broken. Until a promise is chosen, any will do.
+func (h *shrinking) breach(result play.Result) (check.Verdict, bool) {
+	for _, v := range result.Verdicts {
+		if v.Status == check.Broken && (h.promise == "" || v.Name == h.promise) {
+			return v, true
+		}
+	}
+	return check.Verdict{}, false
+}
+
+func (h *shrinking) attempt(s script.Scenario, tries int) (result play.Result, broke bool, err error) {
+	options := h.options(&h.playing)
+	if options.Discard = true; h.verbose {
+		options.Log = h.err
+	}
+	for try := 0; try < tries && !broke; try++ {
+		result = h.stage.Play(h.ctx, s, options)
+		if h.runs++; h.ctx.Err() != nil {
+			return result, false, context.Cause(h.ctx)
+		}
+		if !h.stage.Started() {
+			return result, false, errors.New(strings.TrimPrefix(strings.TrimSpace(result.Text()), play.Environment.String()+": "))
+		}
+		outcome := "held"
+		if v, broken := h.breach(result); broken {
+			outcome, broke = v.Name+" broken", true
+		} else if result.Outcome != play.Held {
+			outcome = result.Headline()
+		}
+		fmt.Fprintf(h.err, "run %d, %s, %s: %s\n", h.runs, count(len(s.Faults()), "fault"), result.Took.Round(time.Second), outcome)
+	}
+	return result, broke, nil
+}
+
+func (h *shrinking) reduce(command *cobra.Command, whole script.Scenario, failure play.Result) error {
+	v, _ := h.breach(failure)
+	h.promise = v.Name
+	if slices.Contains(whole.Checks, script.Check(v.Name)) {
+		whole.Checks = []script.Check{script.Check(v.Name)}
+	}
+	var suspects [][]int
+	if len(v.Marks) > 0 {
+		suspects = search.Suspects(whole, failure.Strikes, v.Marks[0].At)
+	} else if len(failure.Strikes) > 0 { // A stall ends the steps, so the last fault came just before it.
+		suspects = search.Suspects(whole, failure.Strikes, failure.History.End)
+	}
+	h.output = cmp.Or(h.output, unusedName(whole.Name))
+	found := shrunk{Promise: v.Name, Before: len(whole.Faults()), File: h.output}
+	// The file is always the smallest so far, so an interrupt loses nothing.
+	saveErr := found.save(whole)
+	if saveErr != nil {
+		return saveErr
+	}
+	deadline := time.Now().Add(h.length)
+	small, err := search.Shrink(whole, suspects, func(s script.Scenario) (bool, error) {
+		if time.Now().After(deadline) {
+			return false, errOutOfTime
+		}
+		_, broke, err := h.attempt(s, h.tries)
+		return broke, cmp.Or(err, saveErr)
+	}, func(s script.Scenario) { saveErr = found.save(s) })
+	if found.Minimal = err == nil; errors.Is(err, errOutOfTime) {
+		err = nil
+	}
+	for ; err == nil && found.Runs < h.confirm; found.Runs++ {
+		var broke bool
+		if err = h.stage.Close(); err == nil {
+			_, broke, err = h.attempt(small, 1)
+		}
+		if err != nil {
+			break
+		}
+		if broke {
+			found.Reproduced++
+		}
+	}
+	found.Rerun = h.commandLine(command, "run", h.output)
+	err = errors.Join(err, found.save(small))
+	h.announce(found, small)
+	return err
+}
+
+// shrunk is what shrinking came to.
+type shrunk struct {
+	Promise string `json:"check"`
+	Before  int    `json:"faultsBefore"`
+	After   int    `json:"faults"`
+	// Minimal is whether the search came to its end.
+	Minimal    bool   `json:"minimal"`
+	Reproduced int    `json:"reproduced"`
+	Runs       int    `json:"runs"`
+	File       string `json:"file"`
+	Rerun      string `json:"rerun"`
+}
+
+func (r shrunk) String() string {
+	text := fmt.Sprintf("shrunk from %s to %d; %s was broken in %d of %s on fresh clusters", count(r.Before, "fault"), r.After, r.Promise, r.Reproduced, count(r.Runs, "run"))
+	if r.Runs == 0 {
+		text = fmt.Sprintf("shrunk from %s to %d; how often that breaks %s is not measured", count(r.Before, "fault"), r.After, r.Promise)
+	}
+	if !r.Minimal {
+		text += "; the search was cut short, so more faults may be needless"
+	}
+	return text
+}
+
+func (r *shrunk) save(s script.Scenario) error {
+	r.After = len(s.Faults())
+	s.Description = r.String()
+	if err := os.WriteFile(r.File, s.YAML(), 0o644); err != nil {
+		return invalid("save the scenario: %w; give --output a writable path", err)
+	}
+	return nil
+}
+
+func (h *shrinking) announce(found shrunk, small script.Scenario) {
+	if found.Reproduced > 0 {
+		h.conclude(play.Broken)
+	}
+	h.conclude(play.Inconclusive)
+	if h.json {
+		h.printJSON(found)
+		return
+	}
+	var lines []advice.Line
+	for _, i := range small.Faults() {
+		lines = append(lines, advice.Line{Label: "fault", Text: string(small.Steps[i].Inject)})
+	}
+	lines = append(lines, advice.Line{Label: "scenario", Text: found.File}, advice.Line{Label: "rerun", Text: found.Rerun})
+	fmt.Fprint(h.out, h.paint(h.outcome, found.String()+"\n"+advice.Table(lines)))
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+func unusedName(name string) string {
+	stem := strings.Trim(unsafeInFileName.ReplaceAllString(name[:min(len(name), 100)]+"-shrunk", "-"), "-")
+	file := stem + ".yaml"
+	for n := 2; exists(file); n++ {
+		file = fmt.Sprintf("%s-%d.yaml", stem, n)
+	}
+	return file
+}

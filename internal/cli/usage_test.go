@@ -1,0 +1,160 @@
+//go:build unix
+
+package cli
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/spf13/pflag"
+
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/janitor"
+	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/socket"
+)
+
+func TestBadUsage(t *testing.T) {
+	u := newUser(t)
+	u.write("a.yaml", "version: 1\nchecks: [no-los]\n")
+	u.write("b.yaml", "version: 9\n")
+	for line, want := range map[string]string{
+		"rnu":                                      "Did you mean this?\n\trun",
+		"run":                                      "name a scenario",
+		"run leader-crsh":                          `did you mean "leader-crash"?`,
+		"run gone.yaml":                            "no such file",
+		"run .":                                    "is a directory",
+		"run a.yaml leader-crash b.yaml":           "a.yaml:2:10: unknown check",
+		"run b.yaml a.yaml":                        "b.yaml:1:10: version 9 is newer",
+		"run leader-crash --dryrun":                "did you mean --dry-run?",
+		"run leader-crash kcat -P":                 "write -- before the program",
+		"run leader-crash --":                      "no program follows",
+		"run leader-crash -- no-such-program":      "the program cannot be run",
+		"run leader-crash --as consumer":           "there is none",
+		"run leader-crash --as reader -- true":     `unknown role "reader"`,
+		"run leader-crash --kafka 3.9":             "3.9",
+		"run leader-crash --junit a.yaml/x.xml":    "give --junit a writable path",
+		"scenarios zombie":                         `did you mean "zombie-leader"?`,
+		"check .":                                  "holds no evidence",
+		"check . --check no-los":                   `did you mean "no-loss"?`,
+		"report gone":                              "holds no evidence",
+		"explore --faults kil":                     `did you mean "kill"?`,
+		"explore --faults lose-quorum":             "needs --lose-quorum",
+		"explore --shard 5/4 --seed 1":             "is not I/N",
+		"explore --shard 1/4":                      "add --seed",
+		"explore --rounds 0":                       "must be above 0",
+		"shrink baseline":                          "injects no fault",
+		"shrink leader-crash --check no-los":       `did you mean "no-loss"?`,
+		"shrink leader-crash --output gone/a.yaml": "cannot be written",
+		"up --name ../x":                           "not a valid name",
+		"up --brokers 0":                           "at least 1",
+		"up --controllers 2":                       "not a quorum's size",
+		"up --set compression.type":                "write KEY=VALUE",
+		"up --topic a/b":                           "not a topic name",
+		"up --topic orders:many":                   "such as orders:3",
+		"status":                                   "start it with kraftchaos up",
+		"down --name big":                          "kraftchaos up --name big",
+		"inject kil node:1":                        `did you mean "kill"?`,
+		"prepare --runtime dokcer":                 `did you mean "docker"?`,
+	} {
+		var out, complaint bytes.Buffer
+		t.Chdir(u.dir)
+		t.Setenv(socket.DirVariable, filepath.Join(u.dir, "sockets"))
+		u.Expect((&app{out: &out, err: &complaint}).main(t.Context(), strings.Fields(line))).To(Equal(2), line)
+		u.Expect(complaint.String()).To(ContainSubstring(want), line)
+		u.Expect(out.String()).To(BeEmpty(), line)
+	}
+	u.Expect(u.glob("*")).To(ConsistOf("a.yaml", "b.yaml", "sockets"))
+}
+
+func TestCommandsThatStartNothing(t *testing.T) {
+	u := newUser(t)
+	u.Expect(u.run(0, "--version")).To(ContainSubstring(runtime.GOARCH))
+	u.Expect(u.run(0, "completion", "bash")).To(ContainSubstring("__start_kraftchaos"))
+	u.Expect(u.run(0, "__complete", "run", "")).To(ContainSubstring("zombie-leader\n"))
+	u.Expect(u.run(0, "scenarios")).To(MatchRegexp(`leader-crash +A partition's leader`))
+	printed := u.write("mine.yaml", u.run(0, "scenarios", "leader-crash"))
+	u.Expect(u.run(0, "run", "--dry-run", printed)).To(And(ContainSubstring("- recovers-within 30s"), Equal(u.run(0, "run", "--dry-run", "leader-crash"))))
+	u.Expect(u.run(0, "explore", "--dry-run", "--seed=7", "--shard=2/3")).To(Equal(u.run(0, "explore", "--dry-run", "--seed=8")))
+	u.Expect(firstLine[summary](u, u.run(2, "run", "--json", "gone.yaml")).Outcome).To(Equal(play.Invalid))
+	for _, command := range new(app).root().Commands() {
+		u.Expect(command.Example).To(ContainSubstring("kraftchaos "+command.Name()), "the help of %s", command.Name())
+	}
+}
+
+func TestAMachineWithNoRuntime(t *testing.T) {
+	u := newUser(t)
+	u.variables = append(u.variables, "PATH=", "JAVA_HOME=", "DOCKER_HOST=unix://"+filepath.Join(u.dir, "none.sock"), "KRAFTCHAOS_RUNTIME=", "KRAFTCHAOS_IMAGE=", "KRAFTCHAOS_KAFKA_HOME=")
+	u.Expect(u.run(4, "doctor")).To(And(ContainSubstring("docker runtime: not usable"), ContainSubstring("start Docker"), ContainSubstring("local runtime: not usable")))
+	u.Expect(u.run(4, "run", "leader-crash", "--junit", "out/junit.xml")).To(HavePrefix("leader-crash: environment:"))
+	u.Expect(u.read("out/junit.xml")).To(ContainSubstring(`<error type="environment"`))
+	u.Expect(u.run(4, "explore")).To(ContainSubstring("explored 1 round"))
+	u.run(4, "up")
+	u.run(4, "prepare")
+
+	exited := exec.Command(os.Args[0], "-test.run=^$")
+	u.Expect(exited.Run()).To(Succeed())
+	living := "kraftchaos-" + janitor.Owner() + "-a"
+	dead := strings.Replace(living, fmt.Sprint(".", os.Getpid()), fmt.Sprint(".", exited.Process.Pid), 1)
+	u.Expect(errors.Join(os.Mkdir(filepath.Join(u.dir, living), 0o700), os.Mkdir(filepath.Join(u.dir, dead), 0o700))).To(Succeed())
+	u.Expect(u.run(0, "clean")).To(ContainSubstring(dead))
+	u.Expect(u.glob("kraftchaos-*")).To(ConsistOf(living))
+	u.Expect(u.run(0, "clean")).To(Equal("nothing was left\n"))
+}
+
+func TestFaultsAsArguments(t *testing.T) {
+	for want, args := range map[string][]string{
+		"[kill node:1]":                {"kill", "node:1"},
+		"[kill node:1 lose-quorum]":    {"kill node:1", "lose-quorum"},
+		"[lose-quorum pause node:2]":   {"lose-quorum", "pause node:2"},
+		`[cut-client "client=my app"]`: {"cut-client", "client=my app"},
+	} {
+		faults, err := parseFaults("inject", args)
+		NewWithT(t).Expect(fmt.Sprint(faults), err).To(Equal(want))
+	}
+}
+
+func TestJUnitKeepsTextAsText(t *testing.T) {
+	g, file := NewWithT(t), filepath.Join(t.TempDir(), "junit.xml")
+	const odd = `<a b="c">&]]>`
+	verdict := func(status check.Status) check.Verdict {
+		return check.Verdict{Name: status.String(), Finding: check.Finding{Status: status, Summary: odd}}
+	}
+	g.Expect(writeJUnit(file, []play.Result{{Name: odd, Verdicts: []check.Verdict{verdict(check.Held), verdict(check.Broken), verdict(check.Inconclusive)}}})).To(Succeed())
+	content, _ := os.ReadFile(file)
+	var read junitSuites
+	g.Expect(xml.Unmarshal(content, &read)).To(Succeed())
+	g.Expect(read.junitCounts).To(Equal(junitCounts{Tests: 3, Failures: 1, Errors: 1}))
+	g.Expect(read.Suites[0].Name).To(Equal(odd))
+	g.Expect(read.Suites[0].Cases[1].Failure.Message).To(Equal(odd))
+}
+
+func TestTheDocsNameEveryFlagAndKey(t *testing.T) {
+	g := NewWithT(t)
+	commands, err := os.ReadFile("../../docs/command-line.md")
+	scenarios, otherErr := os.ReadFile("../../docs/scenarios.md")
+	g.Expect(errors.Join(err, otherErr)).To(Succeed())
+	for _, command := range new(app).root().Commands() {
+		command.Flags().VisitAll(func(f *pflag.Flag) {
+			g.Expect(bytes.Contains(commands, []byte("--"+f.Name))).To(BeTrue(), "--%s of %s", f.Name, command.Name())
+		})
+	}
+	words := script.BuiltIns()
+	for _, key := range regexp.MustCompile(`"([a-z-]+)": \{\n\s+"description"`).FindAllStringSubmatch(string(script.Schema()), -1) {
+		words = append(words, key[1])
+	}
+	for _, word := range words {
+		g.Expect(regexp.MustCompile("[`{ ]"+word+"[`:\n]").Match(scenarios)).To(BeTrue(), word)
+	}
+}
