@@ -37,8 +37,8 @@ test-all: ## Also run what is slow: Kafka's long timers, an upgrade, a cold cach
 	go build $(race) ./...
 	$(go_test) $(PACKAGES)
 
-test-parallel: ## Run one suite in two processes, as ginkgo -p does
-	go run github.com/onsi/ginkgo/v2/ginkgo --procs 2 $(race) ./suites/kraft
+test-parallel: ## Run two suites in two processes, as ginkgo -p does
+	go run github.com/onsi/ginkgo/v2/ginkgo --procs 2 $(race) ./suites/kraft ./fixtures/ginkgokit
 
 test-matrix: ## Run all the suites on each line of Kafka from 4.0 to 4.4
 	@failed=; for version in $(VERSIONS); do \
@@ -56,7 +56,7 @@ fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
 test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
 
-test-downstream: ## Run examples/orders as a user would: outside this checkout, plain and vendored
+test-downstream: ## Run the examples as a user would: outside this checkout, plain and vendored
 	sh examples/test-downstream.sh $(race) $(ARGS)
 
 .PHONY: test-search test-calm test-installed dist

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs examples/orders as a user's own module: outside this checkout, and then with its
+# Runs the examples as a user's own modules: outside this checkout, and then orders with its
 # dependencies vendored and no other copy of them in reach. Arguments go to go test.
 set -eu
 module=github.com/kraftchaos/kraftchaos
@@ -9,14 +9,19 @@ trap 'rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM
 export GOWORK=off KRAFTCHAOS_ARTIFACTS="${KRAFTCHAOS_ARTIFACTS:-$checkout/artifacts}"
 
-cp -R "$checkout/examples/orders" "$scratch/orders"
 ln -s "$checkout" "$scratch/kraftchaos"
-cd "$scratch/orders"
-go mod edit -replace "$module=../kraftchaos"
+for example in billing orders; do
+	cp -R "$checkout/examples/$example" "$scratch/$example"
+	go -C "$scratch/$example" mod edit -replace "$module=../kraftchaos"
+done
 
-# -trimpath lets both runs, in whatever folder, share the build cache.
-echo "as a dependency"
-go test -trimpath -count 1 "$@" ./...
+# -trimpath lets the runs, in whatever folder, share the build cache.
+echo "billing, on Ginkgo"
+go -C "$scratch/billing" test -trimpath -count 1 "$@" ./...
+
+echo "orders, on plain testing"
+cd "$scratch/orders"
+go test -trimpath -count 1 -p 1 "$@" ./...
 if go list -deps -test ./... | grep github.com/onsi/; then
 	echo "a test on plain testing must not compile these" >&2
 	exit 1
@@ -28,4 +33,4 @@ rm "$scratch/kraftchaos"
 export GOPROXY=off GOMODCACHE="$scratch/empty"
 # The engine may have the sidecar's image already, and then the test would not show that it builds.
 CGO_ENABLED=0 GOOS=linux go build -trimpath -o "$scratch/sidecar" "$module/docker/sidecar"
-go test -trimpath -count 1 "$@" ./...
+go test -trimpath -count 1 -p 1 -skip Conforms "$@" ./...

@@ -1,6 +1,7 @@
 package lender
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
-// tidy waits for health, and deletes the unwanted topics and groups.
+// tidy waits for health, and deletes the unwanted topics and groups, and the ACLs on such names.
 func tidy(ctx context.Context, cluster *harness.Cluster, unwanted func(name string) bool) error {
 	state, err := awaitHealth(ctx, cluster)
 	if err != nil {
@@ -25,6 +26,9 @@ func tidy(ctx context.Context, cluster *harness.Cluster, unwanted func(name stri
 	deleting.Go(func() error { return deleteTopics(ctx, cluster, state, unwanted) })
 	for _, broker := range state.Serving() {
 		deleting.Go(func() error { return deleteGroups(ctx, control.ViewOf(cluster).Prober(), broker.ID, unwanted) })
+	}
+	if cluster.Config().Security.ACLs {
+		deleting.Go(func() error { return deleteACLs(ctx, cluster, unwanted) })
 	}
 	return deleting.Wait()
 }
@@ -78,4 +82,34 @@ func deleteGroups(ctx context.Context, prober *probe.Prober, broker int, unwante
 		_, err = probe.Ask[*kmsg.DeleteGroupsResponse](ctx, prober, probe.Broker(broker), request)
 	}
 	return err
+}
+
+func deleteACLs(ctx context.Context, cluster *harness.Cluster, unwanted func(string) bool) error {
+	view := control.ViewOf(cluster)
+	return cluster.Await(ctx, "every broker to be rid of its ACLs", func(state harness.State) error {
+		request := kmsg.NewPtrDeleteACLsRequest()
+		for _, broker := range state.Serving() {
+			all, err := probe.Ask[*kmsg.DescribeACLsResponse](ctx, view.Prober(), probe.Broker(broker.ID), &kmsg.DescribeACLsRequest{
+				ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
+				Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+			})
+			if err != nil {
+				return err
+			}
+			for _, resource := range all.Resources {
+				if unwanted(resource.ResourceName) {
+					request.Filters = append(request.Filters, kmsg.DeleteACLsRequestFilter{
+						ResourceType: resource.ResourceType, ResourceName: &resource.ResourceName, ResourcePatternType: resource.ResourcePatternType,
+						Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+					})
+				}
+			}
+		}
+		if len(request.Filters) == 0 {
+			return nil
+		}
+		// The next look shows whether it worked.
+		err := control.Administer(ctx, view, request, func(*kmsg.DeleteACLsResponse) error { return nil })
+		return cmp.Or(err, fmt.Errorf("there were some on %s", *request.Filters[0].ResourceName))
+	})
 }

@@ -1,0 +1,4 @@
+FROM scratch
+COPY shop /shop
+USER 1000
+ENTRYPOINT ["/shop"]
