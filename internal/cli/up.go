@@ -15,6 +15,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/lender"
 	"github.com/kraftchaos/kraftchaos/internal/script"
 	"github.com/kraftchaos/kraftchaos/internal/socket"
 	"github.com/kraftchaos/kraftchaos/internal/spelling"
@@ -132,6 +133,7 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 		return a.failedUp(ctx, session, config, options, err)
 	}
 	if err = session.begin(ctx, cluster, options); err == nil {
+		lender.Lend(server, cluster)
 		a.announceUp(ctx, session, f.json, human)
 		view.follow(ctx, session)
 	}

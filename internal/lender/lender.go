@@ -45,6 +45,8 @@ func Keep(name string, config harness.Config) (stop func() error, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	// No name of a shared cluster comes again, so nothing else would remove that of a killed test. Claim reports a bad folder.
+	_, _ = socket.Sweep(context.Background())
 	server, err := socket.Claim(context.Background(), name)
 	if err != nil {
 		return nil, err
