@@ -110,7 +110,7 @@ var _ = Describe("franz-go and a stale leader", Ordered, ContinueOnFailure, func
 		Expect(a.send("after")).To(Succeed())
 		Expect(k.History()).To(SeeError(refused(a)))
 		Expect(log).To(gbytes.Say("moving producing partition due to kip-951 not_leader_for_partition"))
-		Expect(specs.Client(k).OptValue(kgo.WithLogger).(kgo.Logger).Level()).To(Equal(kgo.LogLevelNone))
+		Expect(specs.Client(k).OptValue(kgo.WithLogger)).To(BeNil())
 	})
 
 	It("hands the error to the application when retries are off, under the name that Kafka has dropped", func() {
