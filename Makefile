@@ -22,9 +22,9 @@ race = $(if $(RACE),-race)
 # One package at a time, as clusters that compete for a few cores miss their own timers.
 go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
-tags = defects
+tags = defects,clients
 
-.PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects test-downstream bench lint images
+.PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects clients track-record test-downstream bench lint images
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -55,6 +55,14 @@ fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
 
 test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
+
+clients: ## Put five client libraries through the battery, and rewrite the tables of docs/clients.md; takes about an hour
+	go test -count 1 -timeout 3h -tags clients ./clients -v -run 'Battery|Page' $(ARGS)
+
+track-record: ## Reproduce the real bugs of docs/track-record.md; needs a C compiler and an idle core
+	$(go_test) -tags clients ./clients -v -run Bug
+	KRAFTCHAOS_KAFKA=4.4 $(MAKE) test-defects
+	KRAFTCHAOS_KAFKA=4.1 $(MAKE) test-defects
 
 test-downstream: ## Run the examples as a user would: outside this checkout, plain and vendored
 	sh examples/test-downstream.sh $(race) $(ARGS)

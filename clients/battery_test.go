@@ -1,0 +1,114 @@
+//go:build clients
+
+package clients_test
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/fixtures/conformance"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/driver"
+)
+
+// clientID is that of every subject. The cases run one at a time, and each has a history of its own.
+const clientID = "subject"
+
+// TestBattery runs each subject on a cluster of its own, and keeps each result as it comes. Narrow it as in -run Battery/sarama/producer.
+func TestBattery(t *testing.T) {
+	for _, s := range subjects {
+		t.Run(s.name(), func(t *testing.T) {
+			built := s.library.build(t, "")
+			k := kafkatest.Start(t, harness.Config{Timeout: 2 * time.Minute})
+			open, version := built.on(t, k), cmp.Or(built.version, k.Harness().Config().Kafka)
+			for _, c := range conformance.Cases() {
+				// A producer without transactions has no coordinator.
+				if c != conformance.CoordinatorLoss || s.role == driver.Consumer {
+					t.Run(string(c), func(t *testing.T) { s.try(t, k.Harness(), c, open, version) })
+				}
+			}
+		})
+	}
+}
+
+func (s subject) kit(ctx context.Context, open opener) conformance.Kit {
+	return conformance.Kit{Client: func(setup *conformance.Setup) (workload.Part, error) {
+		settings := func(more string) driver.Settings {
+			return settingsOf(s.settings + " client.id=" + clientID + " bootstrap.servers=" + strings.Join(setup.Bootstrap, ",") + " " + more)
+		}
+		if s.role == driver.Consumer {
+			return workload.Consumer{Consume: func(ctx context.Context, seen workload.Sink) error {
+				consumer, err := open(ctx, s.role, settings("group.id="+setup.Group), setup.Output)
+				if err != nil {
+					return err
+				}
+				return consumer.Consume(ctx, setup.Topic, seen)
+			}}, nil
+		}
+		producer, err := open(ctx, s.role, settings(""), setup.Output)
+		if err != nil {
+			return nil, err
+		}
+		setup.Cleanup(producer.Close)
+		return workload.Producer{Send: producer.Sender(setup.Topic), Rate: 50}, nil
+	}}
+}
+
+func (s subject) try(t *testing.T, cluster *harness.Cluster, c conformance.Case, open opener, version string) {
+	tried, err := s.kit(t.Context(), open).Try(t.Context(), cluster, c)
+	if err != nil || tried.Skipped != "" {
+		t.Fatal(err, tried.Skipped)
+	}
+	h := tried.History
+	r := result{
+		Subject: s.name(), Case: c, Version: version, Kafka: cluster.Config().Kafka,
+		Seconds: check.LongestGap(h).Round(100 * time.Millisecond).Seconds(), Found: s.foundBy(h),
+	}
+	if s.role == driver.Producer {
+		r.Failed = len(h.Topics[0].Sends) - h.Topics[0].Count(history.Acknowledged)
+	}
+	for _, verdict := range tried.Verdicts {
+		switch verdict.Status {
+		case check.Held:
+			continue
+		case check.Broken:
+			r.Broken = append(r.Broken, verdict.Name)
+		case check.Inconclusive:
+			r.Inconclusive = append(r.Inconclusive, verdict.Name)
+		}
+		if !slices.Contains(strings.Fields(s.breaks), verdict.Name) {
+			t.Errorf("%s is %s, and docs/clients.md does not say why", verdict.Name, verdict.Status)
+		}
+	}
+	t.Logf("%s\n%s", r.cell(), tried)
+	keep(t, r)
+}
+
+// foundBy says how the client learnt of new leaders. It is empty if it met no stale one.
+func (s subject) foundBy(h history.History) string {
+	filter := wire.Filter{Client: clientID, API: wire.Produce}
+	if s.role == driver.Consumer {
+		filter.API = wire.Fetch
+	}
+	judge := func(by check.Source) check.Verdict {
+		return check.Run(h, check.RefreshAndRetry(check.Refresh{Filter: filter, By: by, Within: time.Hour}))[0]
+	}
+	switch {
+	case judge("").Status != check.Held:
+		return ""
+	case judge(check.ByMetadata).Status == check.Held:
+		return "Metadata"
+	case judge(check.ByHint).Status == check.Held:
+		return "hint"
+	}
+	return "both"
+}

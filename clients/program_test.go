@@ -1,0 +1,142 @@
+//go:build clients
+
+package clients_test
+
+import (
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/internal/child"
+	"github.com/kraftchaos/kraftchaos/internal/driver"
+)
+
+// library is a client library, and the folder of the program that drives it.
+type library struct {
+	name, module, program string
+}
+
+var (
+	franz     = library{"franz-go", "github.com/twmb/franz-go", "franz"}
+	sarama    = library{"sarama", "github.com/IBM/sarama", "sarama"}
+	kafkaGo   = library{"kafka-go", "github.com/segmentio/kafka-go", "kafkago"}
+	confluent = library{"confluent-kafka-go", "github.com/confluentinc/confluent-kafka-go/v2", "confluent"}
+	// java has no program, as it runs from the cluster's jars.
+	java = library{name: "Java"}
+)
+
+// program is one that was built with some release of its library. The zero value is the Java client.
+type program struct {
+	path, version string
+}
+
+// build uses the release in programs/go.mod if version is empty.
+func (l library) build(t *testing.T, version string) program {
+	t.Helper()
+	if l == java {
+		return program{}
+	}
+	dir := t.TempDir()
+	path := filepath.Join(dir, l.program)
+	arguments := []string{"build", "-o", path}
+	if version != "" {
+		// A module file of its own gives an old release the dependencies that it had.
+		modfile := filepath.Join(dir, "go.mod")
+		text := fmt.Sprintf("module github.com/kraftchaos/kraftchaos/clients/programs\ngo 1.26.0\nrequire %s %s\n", l.module, version)
+		if err := os.WriteFile(modfile, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		arguments = append(arguments, "-mod=mod", "-modfile", modfile)
+	}
+	command := exec.CommandContext(t.Context(), "go", append(arguments, "./"+l.program)...)
+	command.Dir = "programs"
+	if output, err := child.Output(command); err != nil {
+		t.Fatalf("build %s %s (confluent-kafka-go needs a C compiler): %v\n%s", l.name, version, err, output)
+	}
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, linked := range info.Deps {
+		if linked.Path == l.module && linked.Version == cmp.Or(version, linked.Version) {
+			return program{path, linked.Version}
+		}
+	}
+	t.Fatalf("the program was not built with %s %s:\n%s", l.module, version, info)
+	return program{}
+}
+
+type opener func(ctx context.Context, role driver.Role, settings driver.Settings, output io.Writer) (*driver.Client, error)
+
+// on returns the way to open clients of a cluster.
+func (p program) on(t *testing.T, k *kafkatest.Cluster) opener {
+	t.Helper()
+	if p.path != "" {
+		return p.open
+	}
+	jvm, err := driver.StartJava(k.Context(), k.Harness())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(ctx context.Context, role driver.Role, settings driver.Settings, _ io.Writer) (*driver.Client, error) {
+		// Under Docker the JVM has addresses of its own.
+		delete(settings, "bootstrap.servers")
+		if role == driver.Consumer {
+			settings["auto.offset.reset"] = "earliest"
+		}
+		return jvm.Open(ctx, role, settings)
+	}
+}
+
+// pipes is the connection to a running program.
+type pipes struct {
+	io.Reader
+	io.Writer
+	close func() error
+}
+
+func (p pipes) Close() error { return p.close() }
+
+// open starts the program as one client, which logs to output. Closing the client kills it.
+func (p program) open(ctx context.Context, role driver.Role, settings driver.Settings, output io.Writer) (*driver.Client, error) {
+	answers, answering := io.Pipe()
+	command := exec.Command(p.path)
+	command.Stdout, command.Stderr = answering, output
+	calls, err := command.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	exited, err := child.Start(command)
+	if err != nil {
+		return nil, err
+	}
+	gone := make(chan struct{})
+	go func() {
+		_ = answering.CloseWithError(<-exited)
+		close(gone)
+	}()
+	return driver.Open(ctx, pipes{answers, calls, func() error {
+		_ = command.Process.Kill()
+		_ = answers.Close()
+		<-gone
+		return nil
+	}}, role, settings)
+}
+
+// settingsOf reads "name=value" pairs that spaces separate.
+func settingsOf(pairs string) driver.Settings {
+	settings := driver.Settings{}
+	for pair := range strings.FieldsSeq(pairs) {
+		name, value, _ := strings.Cut(pair, "=")
+		settings[name] = value
+	}
+	return settings
+}

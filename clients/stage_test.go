@@ -1,0 +1,182 @@
+//go:build clients
+
+package clients_test
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/harness/report"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/driver"
+)
+
+// bug is a reported defect, and the story that shows it.
+type bug struct {
+	library library
+	config  harness.Config
+	// settings are those of both runs.
+	settings        string
+	affected, fixed variant
+	story           func(*stage) history.History
+	// caughtBy must be broken by the affected variant, with a verdict that matches symptom.
+	caughtBy func(client string) check.Check
+	symptom  string
+}
+
+// variant is a release, and the way in which it is used.
+type variant struct {
+	version, settings string
+	// resends is an application that sends a record again after an error.
+	resends bool
+}
+
+func always(c check.Check) func(string) check.Check { return func(string) check.Check { return c } }
+
+// reproduce plays the story for both variants on one cluster.
+func (b bug) reproduce(t *testing.T) {
+	programs := []program{b.library.build(t, b.affected.version), b.library.build(t, b.fixed.version)}
+	k := kafkatest.Start(t, b.config)
+
+	s := b.stage(t, k, programs[0], b.affected, "affected")
+	h := b.story(s)
+	verdicts := check.Run(h, b.caughtBy(s.id))
+	text := report.Text(h, verdicts)
+	if verdicts[0].Status != check.Broken || !regexp.MustCompile(b.symptom).MatchString(text) {
+		t.Fatalf("%s %s should have shown %q, but %s", b.library.name, b.affected.version, b.symptom, text)
+	}
+	t.Logf("%s %s is caught: %s", b.library.name, b.affected.version, text)
+	s.client.Close()
+	k.HealAll()
+	k.AwaitHealthy()
+
+	s = b.stage(t, k, programs[1], b.fixed, "fixed")
+	k.Verify(b.story(s), b.caughtBy(s.id))
+}
+
+// stage is a producer, its topic and its cluster. Broker 1 leads the topic's one partition.
+type stage struct {
+	*kafkatest.Cluster
+	t      *testing.T
+	topic  harness.Topic
+	id     string
+	client *driver.Client
+	use    variant
+}
+
+func (b bug) stage(t *testing.T, k *kafkatest.Cluster, p program, use variant, id string) *stage {
+	t.Helper()
+	replicas := []int{1}
+	if b.config.Brokers > 2 {
+		replicas = []int{1, 2, 3}
+	}
+	s := &stage{Cluster: k, t: t, topic: k.CreateTopic(harness.Topic{Placement: [][]int{replicas}}), id: id, use: use}
+	settings := settingsOf(b.settings + " " + use.settings + " client.id=" + id + " bootstrap.servers=" + strings.Join(k.Bootstrap(), ","))
+	var err error
+	if s.client, err = p.on(t, k)(k.Context(), driver.Producer, settings, t.Output()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.client.Close)
+	return s
+}
+
+// patience is how long the end of a story waits for a send.
+const patience = 10 * time.Second
+
+// steady starts sends that do not wait for earlier ones, and returns once they are under way.
+func (s *stage) steady(rate int, more ...workload.Part) *kafkatest.Load {
+	s.t.Helper()
+	load := s.Load(s.topic, append(more, workload.Producer{Send: s.client.Sender(s.topic.Name), Rate: rate, Concurrency: 10 * rate, Patience: patience})...)
+	load.AwaitMoreAcks(10)
+	return load
+}
+
+// script is a load whose records reach the client only when the story says so.
+type script struct {
+	stage *stage
+	load  *kafkatest.Load
+	turns chan chan sent
+}
+
+// sent is a record that the client has been given.
+type sent struct {
+	cancel   func()
+	returned chan error
+}
+
+// scripted returns once a first record has been acknowledged.
+func (s *stage) scripted() *script {
+	s.t.Helper()
+	c := &script{stage: s, turns: make(chan chan sent)}
+	c.load = s.Load(s.topic, workload.Producer{Patience: patience, Send: c.hand})
+	if err := <-c.send().returned; err != nil {
+		s.t.Fatalf("the first send, before any fault: %v", err)
+	}
+	return c
+}
+
+func (c *script) hand(ctx context.Context, record workload.Record, done func(*history.Position, error)) {
+	var turn chan sent
+	select {
+	case turn = <-c.turns:
+	case <-ctx.Done():
+	}
+	if turn == nil {
+		done(nil, fmt.Errorf("%w: the story ended before its turn", workload.ErrRejected))
+		return
+	}
+	s, returned := c.stage, make(chan error, 1)
+	cancel := s.client.Send(s.topic.Name, driver.AnyPartition, record, func(at *history.Position, err error) {
+		if err != nil && s.use.resends {
+			s.client.Send(s.topic.Name, driver.AnyPartition, record, done)
+		} else {
+			done(at, err)
+		}
+		returned <- err
+	})
+	turn <- sent{cancel, returned}
+}
+
+func (c *script) send() sent {
+	turn := make(chan sent)
+	c.turns <- turn
+	return <-turn
+}
+
+func (c *script) finish() history.History {
+	c.stage.t.Helper()
+	close(c.turns)
+	return c.load.Finish()
+}
+
+// returnsWithin waits for a send that only some variants end.
+func (s sent) returnsWithin(limit time.Duration) bool {
+	select {
+	case <-s.returned:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// noFailures is the promise of a client that retries for ever.
+var noFailures = check.Check{
+	Name:    "no-failures",
+	Promise: "every record that the client is given is acknowledged",
+	Judge: func(h history.History) check.Finding {
+		failed := slices.DeleteFunc(slices.Clone(h.Topics[0].Sends), func(s history.Send) bool { return s.Outcome != history.Unknown })
+		if len(failed) == 0 {
+			return check.Finding{Status: check.Held}
+		}
+		return check.Finding{Status: check.Broken, Summary: fmt.Sprintf("%d sends failed, the first with: %s", len(failed), failed[0].Error)}
+	},
+}
