@@ -21,7 +21,7 @@ type Publish func(ctx context.Context, key, value []byte) error
 // goroutine. at may be nil. Records are handed over one at a time, and are expected to stay in that order.
 type Send func(ctx context.Context, record Record, done func(at *history.Position, err error))
 
-// ErrRejected, wrapped in the error of a send, says that the record was certainly not written.
+// ErrRejected is for wrapping in the error of a send, to say that the record was certainly not written.
 // Any error that is not known to be definite leaves the outcome unknown.
 var ErrRejected = errors.New("rejected")
 

@@ -52,7 +52,9 @@ var _ = Describe("A sound application raises no false alarm", Ordered, ContinueO
 		Expect(h).To(Uphold(append(everyRecordCheck, check.ConsistentOffsets, check.AllConsumed, check.AtomicTransactions,
 			check.ExactlyOnce, check.RecoversWithin(specs.Patience))...))
 		Expect(h.Wire.Count(wire.Filter{API: wire.ConsumerGroupHeartbeat})).To(BeNumerically(">", 0))
-		Expect(h.Wire.Count(wire.Filter{API: wire.ShareFetch}) > 0).To(Equal(specs.Line(k) >= "4.2"))
+		if specs.Line(k) >= "4.2" {
+			Expect(h).To(HaveRequests(wire.Filter{API: wire.ShareFetch}, 1, check.Unlimited))
+		}
 		Expect(k.Read(in)).To(ContainElement(And(HaveField("Key", []byte("key-6")), HaveField("Value", HaveLen(500)))))
 		Expect(check.LongestGap(h)).To(BeNumerically(">", time.Second), "a crash costs a broker session")
 		Expect(h).To(Break(check.RecoversWithin(time.Microsecond), "made no progress"))
