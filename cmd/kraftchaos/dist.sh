@@ -17,7 +17,7 @@ done
 cp LICENSE "$stage"
 for platform in "$@"; do
 	system=${platform%/*} architecture=${platform#*/}
-	GOOS=$system GOARCH=$architecture go build -tags dist -trimpath -ldflags='-s -w' -o "$stage/kraftchaos" ./cmd/kraftchaos
+	GOOS=$system GOARCH=$architecture go build -tags dist -trimpath -buildvcs=auto -ldflags='-s -w' -o "$stage/kraftchaos" ./cmd/kraftchaos
 	tar -czf "dist/kraftchaos-$system-$architecture.tar.gz" -C "$stage" kraftchaos LICENSE
 done
 

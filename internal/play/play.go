@@ -72,8 +72,8 @@ type run struct {
 	spent  bool
 	// completed is whether every step was taken.
 	completed bool
-	// findings are verdicts on the run itself, which join those of the checks.
-	findings []check.Check
+	// findings and asides are verdicts on the run itself. What went wrong comes before the checks, which it may explain, and what held after.
+	findings, asides []check.Check
 }
 
 func perform(ctx context.Context, cluster *harness.Cluster, fresh bool, s script.Scenario, options Options) Result {
@@ -90,7 +90,7 @@ func perform(ctx context.Context, cluster *harness.Cluster, fresh bool, s script
 	}
 	r.removeProgram()
 	if err = cmp.Or(context.Cause(ctx), err); err == nil {
-		result.Verdicts, err = r.trial.Judge(result.History, slices.Concat(r.findings, s.Promises())...)
+		result.Verdicts, err = r.trial.Judge(result.History, slices.Concat(r.findings, s.Promises(), r.asides)...)
 		result.Outcome = OfVerdicts(result.Verdicts)
 	}
 	if err != nil {
@@ -153,7 +153,12 @@ func (r *run) setUp(ctx context.Context) error {
 }
 
 func (r *run) find(name, promise string, finding check.Finding) {
-	r.findings = append(r.findings, check.Check{Name: name, Promise: promise, NeedsNoLoad: true, Judge: func(history.History) check.Finding { return finding }})
+	settled := check.Check{Name: name, Promise: promise, NeedsNoLoad: true, Judge: func(history.History) check.Finding { return finding }}
+	if finding.Status == check.Held {
+		r.asides = append(r.asides, settled)
+	} else {
+		r.findings = append(r.findings, settled)
+	}
 }
 
 // doubt records that the steps did not go as written. table is the details of an error.

@@ -191,8 +191,8 @@ func TestVerifiableProducer(t *testing.T) {
 		properties, headline string
 		fails                bool
 	}{
-		{"retries=0", "program held", true},
-		{"retries=100\nenable.idempotence=true", "program held", false},
+		{"retries=0", "no-loss held", true},
+		{"retries=100\nenable.idempotence=true", "no-loss held", false},
 		{"retries=100\nenable.idempotence=false", "no-duplicates broken", false},
 	} {
 		t.Run(c.properties, func(t *testing.T) {
