@@ -14,21 +14,23 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/program"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/docker"
 	"github.com/kraftchaos/kraftchaos/internal/trial"
 )
 
 // exitInterrupted is what a shell reports for Ctrl-C. Every other exit code is a play.Outcome.
 const exitInterrupted = 130
 
-const ryukVariable = "TESTCONTAINERS_RYUK_DISABLED"
-
 // app is one run of the command.
 type app struct {
-	in       *os.File
+	// in is what a program reads. It is nil if there is nothing.
+	in       *program.Feed
 	out, err io.Writer
 	// environment is what a program gets.
 	environment []string
@@ -39,11 +41,11 @@ type app struct {
 
 // Main runs the command of this process, and returns its exit code.
 func Main() int {
-	a := &app{in: os.Stdin, out: os.Stdout, err: os.Stderr, environment: os.Environ()}
-	// The command cleans up by itself, and so need not pull Ryuk's image.
-	if _, set := os.LookupEnv(ryukVariable); !set {
-		_ = os.Setenv(ryukVariable, "true")
+	a := &app{out: os.Stdout, err: os.Stderr, environment: os.Environ()}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		a.in = program.NewFeed(os.Stdin)
 	}
+	docker.BeSoleUser()
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
 	signals := make(chan os.Signal, 2)

@@ -112,7 +112,8 @@ func (v *liveView) noteError(at time.Duration, text string) {
 	defer v.mu.Unlock()
 	noted := &clientError{text: text}
 	if i := slices.IndexFunc(v.errors, func(e *clientError) bool { return e.text == text }); i >= 0 {
-		noted, v.errors = v.errors[i], slices.Delete(v.errors, i, i+1)
+		noted = v.errors[i]
+		v.errors = slices.Delete(v.errors, i, i+1)
 	}
 	noted.at, noted.all, noted.fresh = at, noted.all+1, noted.fresh+1
 	v.errors = append(v.errors[max(0, len(v.errors)-mostErrors):], noted)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
@@ -87,11 +86,7 @@ func (p *playing) load(source string) (script.Scenario, error) {
 func (a *app) options(p *playing) play.Options {
 	options := play.Options{Role: p.role(), Artifacts: p.artifacts, Progress: a.err}
 	if p.program != nil {
-		options.Program = &program.Command{Args: p.program, Environment: a.environment, Grace: p.grace}
-		// Outside the terminal's process group, a program that read from it would be stopped.
-		if a.in != nil && !term.IsTerminal(int(a.in.Fd())) {
-			options.Program.Input = a.in
-		}
+		options.Program = &program.Command{Args: p.program, Environment: a.environment, Grace: p.grace, Input: a.in}
 	}
 	return options
 }

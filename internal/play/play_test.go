@@ -4,6 +4,7 @@ package play
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -124,7 +125,17 @@ func feeding(t *testing.T, options string) string {
 
 func TestKcatProduces(t *testing.T) {
 	g := NewWithT(t)
-	result := playOn(t, produce+","+consume, lostReplies, "no-loss, no-duplicates, all-consumed", as(script.Producer, "sh", "-c", feeding(t, "-X enable.idempotence=true")))
+	options := as(script.Producer, kcat(t), "-P", "-E", "-b", "{bootstrap}", "-t", "{topic}", "-X", "enable.idempotence=true")
+	input, typing := io.Pipe()
+	defer input.Close()
+	go func() {
+		for err, n := error(nil), 0; err == nil; n++ {
+			_, err = fmt.Fprintf(typing, "%0200d\n", n)
+			time.Sleep(5 * time.Millisecond) // It is the rate.
+		}
+	}()
+	options.Program.Input = program.NewFeed(input)
+	result := playOn(t, produce+","+consume, lostReplies, "no-loss, no-duplicates, all-consumed", options)
 	g.Expect(result.Outcome).To(Equal(Held))
 	g.Expect(result.History.Count(history.Acknowledged)).To(And(BeNumerically(">=", 10), Equal(len(result.History.Topics[0].Log.Entries))))
 }

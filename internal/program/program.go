@@ -23,7 +23,7 @@ type Command struct {
 	Args        []string
 	Environment []string
 	// Input may be nil.
-	Input *os.File
+	Input *Feed
 	// Grace is how long the program has to exit after SIGTERM.
 	Grace time.Duration
 }
@@ -52,10 +52,11 @@ type Target struct {
 
 // Process is a program that was started.
 type Process struct {
-	command *exec.Cmd
-	grace   time.Duration
-	janitor *janitor.Janitor
-	output  *output
+	command  *exec.Cmd
+	grace    time.Duration
+	janitor  *janitor.Janitor
+	output   *output
+	endInput func() (fed bool)
 	// exited is closed once the program itself has.
 	exited chan struct{}
 	// cancelled cuts the grace short.
@@ -77,10 +78,11 @@ func Start(ctx context.Context, c Command, target Target) (*Process, error) {
 	for _, argument := range c.Args[1:] {
 		command.Args = append(command.Args, strings.NewReplacer(pairs...).Replace(argument))
 	}
-	if c.Input != nil {
-		command.Stdin = c.Input
-	}
 	p := &Process{command: command, grace: c.Grace, output: &output{target: target}, exited: make(chan struct{}), cancelled: ctx.Done()}
+	var err error
+	if p.endInput, err = c.Input.attach(command); err != nil {
+		return nil, err
+	}
 	started, err := p.output.attach(command)
 	if err != nil {
 		return nil, err
@@ -116,7 +118,10 @@ func closed(signal <-chan struct{}) bool {
 	}
 }
 
-// Stop sends SIGTERM, and SIGKILL after the grace or once Start's context ends. It may be repeated.
+// drainTime is how long a program has to work off its input, and exit by itself.
+const drainTime = 5 * time.Second
+
+// Stop ends the input, sends SIGTERM, and SIGKILL after the grace or once Start's context ends. It may be repeated.
 func (p *Process) Stop() Ending {
 	p.stopping.Do(func() { p.ending = p.end(p.grace) })
 	return p.ending
@@ -129,6 +134,13 @@ func (p *Process) Kill() {
 
 func (p *Process) end(grace time.Duration) Ending {
 	ending := Ending{Early: closed(p.exited), Grace: grace}
+	if p.endInput() {
+		select {
+		case <-p.exited:
+		case <-p.cancelled:
+		case <-time.After(min(grace, drainTime)):
+		}
+	}
 	terminate(p.command.Process)
 	// A shell ends at once, while the client in its pipeline still flushes. The end of the output tells of that one.
 	deadline, done := time.After(grace), make(chan struct{})

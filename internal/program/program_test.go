@@ -5,6 +5,7 @@ package program
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -60,6 +61,21 @@ func TestEndings(t *testing.T) {
 			g.Expect(p.Stop().Fault()).To(Equal(c.fault))
 			g.Expect(string(output.Contents())).To(ContainSubstring(c.output))
 		})
+	}
+}
+
+func TestInputEndsBeforeSIGTERM(t *testing.T) {
+	g := NewWithT(t)
+	input, typing := io.Pipe()
+	defer typing.Close()
+	feed := NewFeed(input)
+	for _, line := range []string{"first\n", "second\n"} {
+		output := gbytes.NewBuffer()
+		p, err := Start(t.Context(), Command{Args: []string{"cat"}, Input: feed, Grace: time.Minute}, Target{Output: output})
+		g.Expect(err).NotTo(HaveOccurred())
+		_, _ = io.WriteString(typing, line)
+		g.Eventually(output, time.Minute).Should(gbytes.Say(line))
+		g.Expect(p.Stop().State.Success()).To(BeTrue(), "it must have ended by itself")
 	}
 }
 

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"reflect"
@@ -15,13 +14,9 @@ import (
 
 // YAML returns the scenario in its one form, which Parse reads back. It leaves out what is not set.
 func (s Scenario) YAML() []byte {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
 	// A tree of text cannot fail to encode into memory.
-	_ = encoder.Encode(nodeOf(reflect.ValueOf(s), 0))
-	_ = encoder.Close()
-	return out.Bytes()
+	text, _ := yaml.Dump(nodeOf(reflect.ValueOf(s), 0), yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	return text
 }
 
 // String words the step as a file does, on one line.
