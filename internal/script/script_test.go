@@ -211,10 +211,11 @@ func TestEveryKeyReachesTheLibrary(t *testing.T) {
 	for _, key := range regexp.MustCompile(`"([a-z-]+)": \{\n\s+"description"`).FindAllStringSubmatch(string(Schema()), -1) {
 		g.Expect(text).To(ContainSubstring(key[1]+":"), "everything.yaml must use every key")
 	}
-	// A field that the library gains must get a key.
+	// A field that the library gains must get a key, unless only Go code can use it.
+	goOnly := []string{"Log", "Progress", "Metrics"}
 	for _, value := range []reflect.Value{reflect.ValueOf(s.Config()), reflect.ValueOf(s.Topics[0].Topic())} {
 		for f, v := range value.Fields() {
-			g.Expect(v.IsZero()).To(Equal(f.Name == "Log" || f.Name == "Progress"), f.Name)
+			g.Expect(v.IsZero()).To(Equal(slices.Contains(goOnly, f.Name)), f.Name)
 		}
 	}
 	jobs := s.Jobs("")
