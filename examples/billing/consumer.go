@@ -36,6 +36,9 @@ func (c Consumer) Run(ctx context.Context) error {
 		kgo.BlockRebalanceOnPoll(),
 		// The defaults would be most of each failover.
 		kgo.MetadataMinAge(250*time.Millisecond),
+		kgo.MetadataMaxAge(5*time.Second),
+		kgo.SessionTimeout(6*time.Second),
+		kgo.HeartbeatInterval(time.Second),
 		kgo.FetchMaxWait(500*time.Millisecond),
 		kgo.RequestTimeoutOverhead(2*time.Second),
 	)
