@@ -25,7 +25,8 @@ func TestATestAttachesToUp(t *testing.T) {
 	t.Setenv(socket.DirVariable, filepath.Join(u.dir, "sockets"))
 	t.Setenv(lender.AttachVariable, "dev")
 	u.variables = append(u.variables, socket.DirVariable+"="+os.Getenv(socket.DirVariable))
-	_, running := u.up("--name=dev", "--topic=mine")
+	up, running := u.up("--name=dev", "--topic=mine")
+	defer func() { t.Logf("up said:\n%s", up.Err.Contents()) }()
 
 	for range 2 {
 		t.Run("edit and run", func(t *testing.T) {
