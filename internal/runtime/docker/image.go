@@ -17,7 +17,6 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
-	"github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/cache"
@@ -90,7 +89,7 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err
 
 func (r *Runtime) pull(ctx context.Context, image string) error {
 	defer r.cache.Announce("pulling " + image)()
-	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(log.NewNoopLogger()))
+	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(silence{}))
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
-	"github.com/testcontainers/testcontainers-go/log"
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/agent"
@@ -129,7 +128,7 @@ func (s *site) create(ctx context.Context, role string, request testcontainers.C
 	}
 	created, err := testcontainers.GenericContainer(ctx, testcontainers.GenericContainerRequest{
 		ContainerRequest: request,
-		Logger:           log.NewNoopLogger(),
+		Logger:           silence{},
 	})
 	if err != nil && strings.Contains(err.Error(), "reaper") {
 		err = advice.New(err).Try("set TESTCONTAINERS_RYUK_DISABLED=true; kraftchaos cleans up without Ryuk")
@@ -202,3 +201,8 @@ func terminate(created testcontainers.Container) {
 	defer cancel()
 	_ = testcontainers.TerminateContainer(created, testcontainers.StopContext(ctx), testcontainers.StopTimeout(0))
 }
+
+// silence keeps testcontainers-go out of the test's output.
+type silence struct{}
+
+func (silence) Printf(string, ...any) {}
