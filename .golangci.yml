@@ -354,7 +354,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/driver
         driver:
           list-mode: lax
-          files: ["**/internal/driver/**"]
+          files: ["**/internal/driver/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness

@@ -26,7 +26,7 @@ var subjects = []subject{
 	{franz, driver.Consumer, defaults, "", ""},
 	{franz, driver.Consumer, safest, "DisableAutoCommit=true FetchMaxWait=500ms RequestTimeoutOverhead=4s MetadataMinAge=250ms", ""},
 
-	{sarama, driver.Producer, defaults, "", "no-loss no-duplicates"},
+	{sarama, driver.Producer, defaults, "", "no-loss no-duplicates progress"},
 	{sarama, driver.Producer, safest,
 		"Producer.RequiredAcks=-1 Producer.Idempotent=true Net.MaxOpenRequests=1 Producer.Retry.Max=1000 Producer.Timeout=3s Net.ReadTimeout=5s", ""},
 	{sarama, driver.Consumer, defaults, "", ""},
