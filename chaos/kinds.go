@@ -44,7 +44,7 @@ var (
 // kinds is a function because the plans refer back to it.
 func kinds() []kind {
 	return []kind{
-		{"kill", aTarget, nil, nil, planKill},
+		{"kill", aTarget, nil, []string{optFence}, planKill},
 		{"stop", aTarget, nil, []string{optDeadline}, planStop},
 		{"pause", aTarget, nil, nil, planPause},
 		{"restart", aTarget, nil, restartOptions, planRestart},

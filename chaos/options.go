@@ -68,6 +68,7 @@ const (
 	optBy        = "by"
 	optDeadline  = "deadline"
 	optDisk      = "disk"
+	optFence     = "fence"
 	optDirection = "direction"
 	optTraffic   = "traffic"
 	optSet       = "set"
@@ -85,6 +86,7 @@ const (
 	optResource  = "resource"
 
 	diskWiped = "wiped"
+	fenceNow  = "now"
 )
 
 type option struct {
@@ -118,6 +120,7 @@ var options = []option{
 	{optBy, "kill", normalName},
 	{optDeadline, "30s", durationFrom(time.Millisecond)},
 	{optDisk, diskWiped, oneOf("disk", diskWiped)},
+	{optFence, fenceNow, oneOf("fence", fenceNow)},
 	{optDirection, "in", oneOf("direction", string(In), string(Out), string(Both))},
 	{optTraffic, "controller,replication", normalClasses},
 	{optStage, "reply", oneOf("stage", string(Request), string(Reply))},
@@ -158,6 +161,9 @@ func (f Fault) Jitter(jitter time.Duration) Fault { return f.with(optJitter, jit
 
 // Deadline is how long a graceful stop may take before the node is killed. The default is 30 seconds.
 func (f Fault) Deadline(deadline time.Duration) Fault { return f.with(optDeadline, deadline.String()) }
+
+// FenceNow makes a Kill fail over without waiting for the dead brokers' sessions to end. It needs the quorum to survive.
+func (f Fault) FenceNow() Fault { return f.with(optFence, fenceNow) }
 
 // By chooses between Stopping and Killing for a restart, and between Killing and Cutting for LoseQuorum.
 func (f Fault) By(means Means) Fault { return f.with(optBy, string(means)) }

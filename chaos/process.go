@@ -25,7 +25,29 @@ func Stop(target Target) Fault { return Fault{kind: "stop", subject: target.Stri
 func Pause(target Target) Fault { return Fault{kind: "pause", subject: target.String()} }
 
 func planKill(_ context.Context, in *injection) (action, error) {
-	return in.holding(control.KeepDown, 0), nil
+	kill := in.holding(control.KeepDown, 0)
+	if in.fault.options[optFence] == "" {
+		return kill, nil
+	}
+	brokers := in.ids(func(n harness.Node) bool { return n.Broker && slices.Contains(in.nodes, n.ID) })
+	survivors := in.ids(func(n harness.Node) bool {
+		return n.Status == harness.Running && slices.Contains(in.voters(), n.ID) && !slices.Contains(in.nodes, n.ID)
+	})
+	switch {
+	case len(brokers) == 0:
+		return nil, errors.New("only a broker can be fenced; remove fence")
+	case !in.before.HasQuorum() || len(survivors) <= len(in.voters())/2:
+		return nil, errors.New("no quorum would be left to fence anyone; remove fence, or kill fewer voters")
+	}
+	return func(ctx context.Context) error {
+		err := kill(ctx)
+		for _, id := range brokers {
+			if err == nil {
+				err = in.control.Fence(ctx, id)
+			}
+		}
+		return err
+	}, nil
 }
 
 func planStop(_ context.Context, in *injection) (action, error) {

@@ -17,6 +17,7 @@ func TestEachFaultHasItsOneSpelling(t *testing.T) {
 	orders := harness.Topic{Name: "orders"}
 	for spelling, fault := range map[string]Fault{
 		"kill leader:orders/0":    Kill(LeaderOf(orders, 0)),
+		"kill node:2 fence=now":   Kill(Node(2)).FenceNow(),
 		"stop node:2":             Stop(Node(2)),
 		"pause active-controller": Pause(ActiveController()),
 		"isolate leader:orders/0 traffic=controller,replication": Isolate(LeaderOf(orders, 0)).Traffic(Replication, Controller),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	. "github.com/kraftchaos/kraftchaos/harness/matchers"
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
@@ -43,6 +44,12 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(k.Bootstrap()).To(Equal(addresses))
 		Expect(specs.Broker(k, 1).Produce(k.Context(), alone, "added")).To(Succeed())
 		Expect(specs.Values(k, alone)).To(Equal([]string{"kept", "added"}))
+	})
+
+	It("kill with fence=now needs a quorum to survive it", func() {
+		Expect(chaos.Inject(k.Context(), k.Harness(), chaos.Kill(chaos.Majority()).FenceNow())).Error().
+			To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring("no quorum would be left"))))
+		Expect(k.State().Health()).To(Succeed())
 	})
 
 	It("stop lets a node hand over its partitions first", func() {
@@ -120,4 +127,15 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(specs.Values(k, topic)).To(Equal([]string{"replicated"}))
 		Expect(specs.Values(k, alone)).To(BeEmpty())
 	})
+})
+
+var _ = It("kill with fence=now moves the leaders of a broker whose session has not ended", func() {
+	k := specs.Start(harness.Config{Brokers: 2, Controllers: 1, Settings: map[string]string{"broker.session.timeout.ms": "3600000"}})
+	topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}}})
+	load := specs.Load(k, topic)
+
+	k.Inject(chaos.Kill(chaos.LeaderOf(topic, 0)).FenceNow())
+	Eventually(k.State).Should(And(HaveFenced(1), HaveLeader(topic, 0, 2)))
+	load.AwaitMoreAcks(20)
+	Expect(load.Finish()).To(Uphold(check.NoLoss, check.NoDuplicates))
 })
