@@ -3,13 +3,16 @@
 package acceptance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -113,16 +116,30 @@ type subject struct {
 
 func startSubject(t *testing.T, name string, variables map[string]string, flags ...string) *subject {
 	t.Helper()
-	g, temp := expectations(t), t.TempDir()
+	return setting{variables: variables, flags: flags}.start(t, name)
+}
+
+// setting is how a subject runs. By default it is this program, as this user, with folders of its own.
+type setting struct {
+	program, temp, artifacts string
+	variables                map[string]string
+	flags                    []string
+	as                       *syscall.SysProcAttr
+}
+
+func (in setting) start(t *testing.T, name string) *subject {
+	t.Helper()
+	g, temp := expectations(t), cmp.Or(in.temp, t.TempDir())
 	runtimeUnderTest(t)
 	self, err := os.Executable()
 	g.Expect(err).NotTo(HaveOccurred())
-	s := &subject{artifacts: t.TempDir(), output: gbytes.NewBuffer()}
-	command := exec.CommandContext(t.Context(), self, append([]string{"-test.v", "-test.run=^TestSubject$"}, flags...)...)
+	s := &subject{artifacts: cmp.Or(in.artifacts, t.TempDir()), output: gbytes.NewBuffer()}
+	command := exec.CommandContext(t.Context(), cmp.Or(in.program, self), append([]string{"-test.v", "-test.run=^TestSubject$"}, in.flags...)...)
 	command.Env = append(os.Environ(), subjectVariable+"="+name, "TMPDIR="+temp, "KRAFTCHAOS_ARTIFACTS="+s.artifacts)
-	for variable, value := range variables {
+	for variable, value := range in.variables {
 		command.Env = append(command.Env, variable+"="+value)
 	}
+	command.Dir, command.SysProcAttr = filepath.Dir(command.Path), in.as
 	command.Stdout, command.Stderr = s.output, s.output
 	s.cue, err = command.StdinPipe()
 	g.Expect(err).NotTo(HaveOccurred())

@@ -1,69 +1,58 @@
 package bench
 
 import (
-	"slices"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
-// rounds is how many samples one iteration takes. go test would stop after one, as each is so long.
-const rounds = 3
-
-// start is what it took to get three combined nodes ready.
-type start struct {
-	ready  time.Duration
-	memory int64
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
-func startOurs(b *testing.B) (start, harness.Runtime) {
+func startOurs(b *testing.B, config harness.Config, taken samples) {
 	began := time.Now()
-	cluster, err := harness.Start(b.Context(), harness.Config{Brokers: 3})
+	cluster, err := harness.Start(b.Context(), config)
 	must(b, err)
 	defer func() { must(b, cluster.Stop()) }()
-	measured := start{ready: time.Since(began)}
-	for node := 1; node <= 3; node++ {
+	taken.add("ours-s", time.Since(began).Seconds())
+	var memory int64
+	for node := 1; node <= config.Brokers; node++ {
 		usage, err := cluster.Usage(node)
 		must(b, err)
-		measured.memory += usage.Memory
+		memory += usage.Memory
 	}
-	return measured, cluster.Config().Runtime
+	taken.add("ours-MB", float64(memory)/1e6)
 }
 
-// BenchmarkStart takes turns between the harness and the stock start, and reports medians.
-// Ready means the same for both: the internal topics are loaded and producer ids are at hand.
+// BenchmarkStart starts three combined nodes. Ready means the same for all:
+// the internal topics are loaded and producer ids are at hand.
 func BenchmarkStart(b *testing.B) {
-	_, chosen := startOurs(b) // warms the caches
-	on := openRuntime(b, string(chosen))
-	samples := map[string][]float64{}
-	for b.Loop() {
-		for range rounds {
-			ours, _ := startOurs(b)
-			stock, brokersUp := startStock(b, on)
-			for name, value := range map[string]float64{
-				"ours-s": ours.ready.Seconds(), "stock-s": stock.ready.Seconds(), "stock-brokers-up-s": brokersUp.Seconds(),
-				"ours-MB": float64(ours.memory) / 1e6, "stock-MB": float64(stock.memory) / 1e6,
-			} {
-				samples[name] = append(samples[name], value)
+	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
+		baselines := baselinesOn(b, runtime)
+		taken := take(b, func(taken samples) {
+			startOurs(b, harness.Config{Brokers: 3, Runtime: runtime}, taken)
+			for _, baseline := range baselines {
+				baseline.run(b, func(c *stockCluster) {
+					taken.add(baseline.name+"-brokers-up-s", time.Since(c.began).Seconds())
+					must(b, c.prober.AwaitWarm(c.ctx, c.topology.Brokers()))
+					taken.add(baseline.name+"-s", time.Since(c.began).Seconds())
+					taken.add(baseline.name+"-MB", float64(c.memory())/1e6)
+				})
 			}
+		})
+		for _, baseline := range baselines {
+			taken.reportRatio(b, baseline.name+"-s", "ours-s")
+			taken.reportRatio(b, "ours-MB", baseline.name+"-MB")
 		}
-	}
-	medians := map[string]float64{}
-	for name, values := range samples {
-		slices.Sort(values)
-		medians[name] = values[len(values)/2]
-		b.ReportMetric(medians[name], name)
-	}
-	b.ReportMetric(medians["stock-s"]/medians["ours-s"], "times-as-fast")
-	b.ReportMetric(medians["ours-MB"]/medians["stock-MB"], "of-the-memory")
-	b.ReportMetric(0, "ns/op")
-	b.Logf("on the %s runtime", chosen)
+	})
+}
+
+// BenchmarkSize shows how the start grows with the number of nodes.
+func BenchmarkSize(b *testing.B) {
+	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
+		for nodes := 1; nodes <= 9; nodes += 2 {
+			b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
+				take(b, func(taken samples) { startOurs(b, harness.Config{Brokers: nodes, Runtime: runtime}, taken) })
+			})
+		}
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -113,6 +114,10 @@ func build(ctx context.Context, entry Entry, dir string) error {
 		return unusable(err)
 	}
 	if err := entry.Build(ctx, staged, scratch); err != nil {
+		// Maven and the compiler report a full disk only in words, and advice about them would mislead.
+		if strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()) {
+			return unusable(fmt.Errorf("%s in %s: %w", entry.Doing, filepath.Dir(dir), syscall.ENOSPC))
+		}
 		return err
 	}
 	if err := seal(staged); err != nil {

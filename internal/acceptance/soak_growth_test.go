@@ -1,0 +1,101 @@
+//go:build linux && soak
+
+package acceptance
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/fixtures"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
+)
+
+// usage is what this process holds, which runs the clusters and on the local runtime their links too.
+type usage struct{ Goroutines, Files, HeapKB int }
+
+func measure(t *testing.T) usage {
+	runtime.GC()
+	runtime.GC() // The first only retires what pools hold.
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	files, err := os.ReadDir("/proc/self/fd")
+	expectations(t).Expect(err).NotTo(HaveOccurred())
+	return usage{runtime.NumGoroutine(), len(files), int(memory.HeapAlloc >> 10)}
+}
+
+// staysFlat takes as many steps before it measures as afterwards, so that pools and the bounded records have filled.
+// The connections between nodes come and go, and the slack allows for them: it is far less than one for each step.
+func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n int)) {
+	take := func(from, to int) usage {
+		for n := from; n < to; n++ {
+			if !t.Run(fmt.Sprint(n), func(t *testing.T) { step(t, n) }) {
+				t.FailNow()
+			}
+		}
+		return measure(t)
+	}
+	warmUp := steps / 5
+	before := take(0, warmUp)
+	after := take(warmUp, warmUp+steps)
+	t.Logf("over %d steps: %+v, then %+v", steps, before, after)
+	g := expectations(t)
+	g.Eventually(func() usage { return measure(t) }).Should(And(
+		HaveField("Goroutines", BeNumerically("<", before.Goroutines+steps/2)),
+		HaveField("Files", BeNumerically("<", before.Files+steps/5)),
+		HaveField("HeapKB", BeNumerically("<", before.HeapKB+steps*keptKBPerStep)),
+	))
+}
+
+func TestSoakLeases(t *testing.T) {
+	shared := kafkatest.Share(harness.Config{})
+	t.Cleanup(func() { expectations(t).Expect(shared.Stop()).To(Succeed()) })
+	staysFlat(t, 200, 100, func(t *testing.T, _ int) {
+		k := shared.Lease(t)
+		load := k.Load(k.CreateTopic(harness.Topic{}), workload.Producer{}, workload.Consumer{})
+		load.AwaitMoreProcessed(3)
+		k.Verify(load.Finish(), check.NoLoss, check.AllConsumed)
+	})
+}
+
+func TestSoakFaultCycles(t *testing.T) {
+	k := kafkatest.Start(t, harness.Config{})
+	topic := k.CreateTopic(harness.Topic{})
+	quick := []chaos.Fault{
+		chaos.Latency(chaos.Brokers(), time.Millisecond),
+		chaos.Isolate(chaos.Brokers()).Traffic(chaos.Client),
+		chaos.Reset(chaos.Brokers()).Traffic(chaos.Client),
+		chaos.Blackhole(chaos.Brokers()).Traffic(chaos.Client),
+		chaos.Hold(wire.Metadata),
+		chaos.Drop(wire.Metadata),
+		chaos.Slice(chaos.Brokers(), 64),
+	}
+	staysFlat(t, 1000, 10, func(t *testing.T, n int) {
+		g, fault := expectations(t), quick[n%len(quick)]
+		switch n % 100 {
+		case 0:
+			fault = chaos.Kill(chaos.LeaderOf(topic, 0))
+		case 50:
+			fault = chaos.Pause(chaos.FollowerOf(topic, 0))
+		}
+		active, err := chaos.Inject(t.Context(), k.Harness(), fault)
+		g.Expect(err).NotTo(HaveOccurred())
+		// The client leaves with its request unanswered, as one that has given up does.
+		client := fixtures.Client(t, k, kgo.DisableClientMetrics())
+		go func() { _ = client.Ping(t.Context()) }()
+		g.Eventually(active.CheckTraffic).WithPolling(5 * time.Millisecond).Should(Succeed())
+		client.Close()
+		g.Expect(active.Heal(t.Context())).To(Succeed())
+		g.Expect(k.Harness().AwaitHealthy(t.Context())).To(Succeed())
+	})
+}
