@@ -178,6 +178,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/runtime$
             - github.com/kraftchaos/kraftchaos/internal/socket
             - github.com/kraftchaos/kraftchaos/internal/secure
+            - github.com/kraftchaos/kraftchaos/internal/timeline
         chaos:
           list-mode: lax
           files: ["**/chaos/*.go", "!$test"]
@@ -195,6 +196,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/remote
             - github.com/kraftchaos/kraftchaos/internal/spelling
             - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/timeline
         matchers:
           list-mode: lax
           files: ["**/harness/matchers/**", "!$test"]
@@ -207,6 +209,12 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/wire
             - github.com/kraftchaos/kraftchaos/internal/advice
             - github.com/kraftchaos/kraftchaos/internal/bundle
+        timeline:
+          list-mode: lax
+          files: ["**/internal/timeline/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kraftchaos/kraftchaos/harness/history
         spelling:
           list-mode: lax
           files: ["**/internal/spelling/**", "!$test"]
@@ -240,6 +248,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/control
             - github.com/kraftchaos/kraftchaos/internal/probe
             - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/timeline
         trial:
           list-mode: lax
           files: ["**/internal/trial/**", "!$test"]
@@ -258,6 +267,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/control
             - github.com/kraftchaos/kraftchaos/internal/load
             - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/timeline
         remote:
           list-mode: lax
           files: ["**/internal/remote/**", "!$test"]
@@ -291,6 +301,7 @@ linters:
             - github.com/kraftchaos/kraftchaos/internal/socket
             - github.com/kraftchaos/kraftchaos/internal/tap
             - github.com/kraftchaos/kraftchaos/internal/trial
+            - github.com/kraftchaos/kraftchaos/internal/timeline
         script:
           list-mode: lax
           files: ["**/internal/script/**", "!$test"]

@@ -22,7 +22,7 @@ race = $(if $(RACE),-race)
 # One package at a time, as clusters that compete for a few cores miss their own timers.
 go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
-tags = defects,clients
+tags = defects,clients,soak
 
 .PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects clients track-record test-downstream bench lint images
 

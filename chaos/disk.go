@@ -46,7 +46,7 @@ func planTearLog(_ context.Context, in *injection) (action, error) {
 			if err != nil {
 				return err
 			}
-			in.cluster.Recorder().Note(fmt.Sprintf("node %d lost the last %d bytes of %s", id, torn, partition.Name()))
+			in.cluster.Note(fmt.Sprintf("node %d lost the last %d bytes of %s", id, torn, partition.Name()))
 		}
 		return nil
 	}, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/links"
 	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // injection is one fault on one cluster, from its plan to its heal.
@@ -63,7 +64,7 @@ func inject(ctx context.Context, cluster *harness.Cluster, normal Fault) (*own, 
 		in.nodes = nil
 		return &own{in: in, trigger: in.arm()}, nil
 	}
-	recorder := cluster.Recorder()
+	recorder := timeline.Of(cluster)
 	active := &own{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
 	recorder.Note(in.String())
 	if err := act(ctx); err != nil {

@@ -143,7 +143,7 @@ func planBridge(_ context.Context, in *injection) (action, error) {
 	}
 	act, err := in.switching(in.fault.between(halves[0], halves[1]), in.fault.classes())
 	return func(ctx context.Context) error {
-		in.cluster.Recorder().Note(fmt.Sprintf("cutting %s from %s", advice.Nodes(halves[0].IDs), advice.Nodes(halves[1].IDs)))
+		in.cluster.Note(fmt.Sprintf("cutting %s from %s", advice.Nodes(halves[0].IDs), advice.Nodes(halves[1].IDs)))
 		return act(ctx)
 	}, err
 }

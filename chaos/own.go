@@ -11,6 +11,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // own is the effect of a fault on a cluster that this process runs.
@@ -106,7 +107,7 @@ func (a *own) Heal(ctx context.Context) error {
 	if a.in.hits != nil {
 		note += fmt.Sprintf(", after %d hits", a.in.hits())
 	}
-	if a.in.cluster.Recorder().Note(note); metNoTraffic {
+	if a.in.cluster.Note(note); metNoTraffic {
 		return a.noTraffic()
 	}
 	return nil
@@ -118,7 +119,7 @@ func (a *own) healTriggered(ctx context.Context) error {
 	if fired != nil {
 		return fired.Heal(ctx)
 	}
-	a.in.cluster.Recorder().BeginFault(a.in.fault.String(), nil)(true)
+	timeline.Of(a.in.cluster).BeginFault(a.in.fault.String(), nil)(true)
 	return cmp.Or(err, a.noTraffic())
 }
 

@@ -53,7 +53,7 @@ func planRollingRestart(ctx context.Context, in *injection) (action, error) {
 	}
 	return func(ctx context.Context) error {
 		for _, id := range order {
-			in.cluster.Recorder().Note(fmt.Sprintf("restarting node %d", id))
+			in.cluster.Note(fmt.Sprintf("restarting node %d", id))
 			if err := in.restart(ctx, id); err != nil {
 				return err
 			}

@@ -90,7 +90,7 @@ func (in *injection) arm() *trigger {
 	rule.Fire = func(e wire.Exchange) (lost bool) {
 		t.once.Do(func() {
 			defer close(t.fired)
-			in.cluster.Recorder().Note("triggered by " + e.String())
+			in.cluster.Note("triggered by " + e.String())
 			t.active, t.err = Inject(in.cluster.Context(), in.cluster, in.fault.withoutTrigger())
 			down := slices.ContainsFunc(in.control.Nodes(), func(n control.NodeInfo) bool { return n.ID == e.Broker && n.Status == control.Down })
 			lost = down || !in.control.Reachable(e.Broker)
@@ -98,7 +98,7 @@ func (in *injection) arm() *trigger {
 		return lost
 	}
 	t.armed = in.control.Tap().Apply(rule)
-	in.cluster.Recorder().Note("armed: " + in.fault.String())
+	in.cluster.Note("armed: " + in.fault.String())
 	return t
 }
 

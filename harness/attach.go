@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/remote"
 	"github.com/kraftchaos/kraftchaos/internal/socket"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // Lease asks for the use of a cluster that is already running.
@@ -35,11 +34,12 @@ func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lease a cluster: %w", err)
 	}
-	c := &Cluster{handle: control.NewHandle(leased), nodes: leased, leased: leased, recorder: history.Follow(leased, leased.Started(), lease.Log)}
-	if c.config, err = remote.Method[remote.None, Config](remote.Config).Call(ctx, leased, remote.None{}); err != nil {
+	config, err := remote.Method[remote.None, Config](remote.Config).Call(ctx, leased, remote.None{})
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("lease a cluster: %w", err), leased.Close())
 	}
-	c.config.Log = lease.Log
+	config.Log = lease.Log
+	c := newCluster(leased, timeline.Follow(leased, leased.Started(), lease.Log), config)
 	c.watching.Go(c.watch)
 	return c, nil
 }

@@ -14,24 +14,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
-// handle is embedded under a name that is not exported.
-type handle = control.Handle
+// These are embedded under names that are not exported.
+type (
+	handle         = control.Handle
+	timelineHandle = timeline.Handle
+)
 
 // Cluster is a running cluster. It is safe for concurrent use. Every method that waits
 // gives up after Config.Timeout, and at once if a node exits that no fault explains.
 type Cluster struct {
 	handle
+	timelineHandle
 	nodes control.View
 	// leased is nil unless the cluster came from Attach. Then it is also nodes.
 	leased   *remote.Cluster
 	config   Config
-	recorder *history.Recorder
+	recorder *timeline.Recorder
 	watching sync.WaitGroup
 	watchers sync.Map // keyed by *func(State)
 }
@@ -44,7 +48,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	recorder := history.NewRecorder(config.Log)
+	recorder := timeline.NewRecorder(config.Log)
 	nodes, err := control.Start(ctx, control.Options{
 		Topology:    config.topology(),
 		FormatFlags: config.formatFlags(),
@@ -66,9 +70,15 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	config.Runtime, config.Kafka = Runtime(nodes.Runtime()), nodes.Nodes()[0].Version
 	recorder.Note("cluster ready")
-	c := &Cluster{handle: control.NewHandle(nodes), nodes: nodes, config: config, recorder: recorder}
+	c := newCluster(nodes, recorder, config)
 	c.watching.Go(c.watch)
 	return c, nil
+}
+
+func newCluster(nodes control.View, recorder *timeline.Recorder, config Config) *Cluster {
+	c := &Cluster{handle: control.NewHandle(nodes), timelineHandle: timeline.NewHandle(recorder), nodes: nodes, config: config, recorder: recorder}
+	c.leased, _ = nodes.(*remote.Cluster)
+	return c
 }
 
 // Stop kills the nodes and removes everything. It may be repeated. Logs stay readable.
@@ -114,10 +124,13 @@ func (c *Cluster) Network() (Network, error) {
 // Its context.Cause then gives the node's complaint.
 func (c *Cluster) Context() context.Context { return c.nodes.Alive() }
 
-// Recorder is the cluster's clock and timeline.
-func (c *Cluster) Recorder() *history.Recorder { return c.recorder }
+// Now reads the clock that every time in a history or a trace is on. It began with the cluster's start.
+func (c *Cluster) Now() time.Duration { return c.recorder.Now() }
 
-// Trace returns the clients' traffic that had not ended before a time on the Recorder's clock.
+// Note adds a line of your own to the timeline that a failure and its report show.
+func (c *Cluster) Note(text string) { c.recorder.Note(text) }
+
+// Trace returns the clients' traffic that had not ended before a time. See Now.
 func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Trace(since) }
 
 // Log returns what a node has logged, over all its restarts. Beyond 16 MB the oldest lines are dropped.

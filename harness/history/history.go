@@ -11,7 +11,7 @@ import (
 )
 
 // History is what happened during one load. Every time in it is an offset from the
-// start of the cluster's [Recorder].
+// start of the cluster.
 type History struct {
 	Start time.Duration `json:"start"`
 	End   time.Duration `json:"end"`

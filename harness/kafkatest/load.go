@@ -68,7 +68,7 @@ func (l *Load) Finish() history.History {
 func (k *Cluster) History() history.History { return k.trial.History() }
 
 // Now reads the clock that a history's times are on.
-func (k *Cluster) Now() time.Duration { return k.cluster.Recorder().Now() }
+func (k *Cluster) Now() time.Duration { return k.cluster.Now() }
 
 // Verify fails the test unless every check holds. An inconclusive one fails it too, and says so.
 func (k *Cluster) Verify(h history.History, checks ...check.Check) {

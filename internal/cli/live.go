@@ -76,7 +76,7 @@ func (v *liveView) follow(ctx context.Context, s *session) {
 	v.mu.Unlock()
 	for ticks := time.Tick(redrawInterval); ; {
 		if v.screen == nil {
-			v.printErrors(s.cluster.Recorder().Now())
+			v.printErrors(s.cluster.Now())
 		} else if now, err := s.status(ctx); err == nil {
 			v.screen.draw(now.String() + v.recent())
 		}

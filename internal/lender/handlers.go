@@ -56,7 +56,7 @@ func handleCluster(all map[string]handler) {
 
 func handleEvidence(all map[string]handler) {
 	on(all, remote.Note, func(_ context.Context, l *lease, text string) (none, error) {
-		l.cluster.Recorder().Note(text)
+		l.cluster.Note(text)
 		return none{}, nil
 	})
 	on(all, remote.Recorded, func(_ context.Context, l *lease, known remote.Counts) (remote.Timeline, error) {

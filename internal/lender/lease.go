@@ -17,6 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // lease is one holder's use of a cluster.
@@ -41,7 +42,7 @@ type lease struct {
 
 func newLease(held context.Context, number int, cluster *harness.Cluster, holder remote.Holder) *lease {
 	l := &lease{number: number, suffix: "-" + strings.ToLower(rand.Text()[:8]), holder: holder, cluster: cluster, held: held}
-	recorder := cluster.Recorder()
+	recorder := timeline.Of(cluster)
 	changes := recorder.Changes()
 	l.before.faults, l.before.events, l.before.changes = len(recorder.Faults()), len(recorder.Events()), len(changes)
 	l.opening = latest(changes)
@@ -65,7 +66,7 @@ func (l *lease) grant() *remote.Grant {
 	view, now := control.ViewOf(l.cluster), time.Now()
 	return &remote.Grant{
 		Lease: l.number, Suffix: l.suffix, ID: view.ID(), Subnet: view.Subnet(), Timeout: l.cluster.Config().Timeout,
-		Clock: now.Sub(l.cluster.Recorder().Started()), At: now, Shape: l.shape(),
+		Clock: now.Sub(timeline.Of(l.cluster).Started()), At: now, Shape: l.shape(),
 	}
 }
 
@@ -77,7 +78,7 @@ func (l *lease) shape() remote.Shape {
 }
 
 func (l *lease) timeline(known remote.Counts) remote.Timeline {
-	recorder := l.cluster.Recorder()
+	recorder := timeline.Of(l.cluster)
 	return remote.Timeline{
 		Faults:  recorder.Faults()[l.before.faults:],
 		Events:  recorder.Events()[l.before.events+known.Events:],

@@ -15,6 +15,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // prepare returns a healthy cluster, and counts one more user of it.
@@ -40,7 +41,7 @@ func (l *Lender) prepare(ctx context.Context, tell func(string)) (*harness.Clust
 }
 
 func verify(ctx context.Context, cluster *harness.Cluster) error {
-	for _, fault := range cluster.Recorder().Faults() {
+	for _, fault := range timeline.Of(cluster).Faults() {
 		if fault.End == 0 {
 			return advice.New(fmt.Errorf("%q is in force, and no test injected it", fault.Spelling)).Try("kraftchaos heal")
 		}
@@ -100,7 +101,7 @@ func (l *Lender) restore(ctx context.Context, ended *lease) {
 	case owned:
 		l.retire(cluster, fmt.Errorf("after %s, %w", cmp.Or(ended.holder.Name, "the last lease"), err))
 	default:
-		cluster.Recorder().Note(fmt.Sprintf("not restored after a lease: %v", err))
+		cluster.Note(fmt.Sprintf("not restored after a lease: %v", err))
 	}
 }
 

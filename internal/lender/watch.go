@@ -40,7 +40,7 @@ func watch(_ context.Context, l *lease, conn remote.Conn) {
 	}
 	r := &relay{topic: interest.Topic, queue: make(chan relayed, backlog), stopped: make(chan struct{})}
 	r.overflow = sync.OnceFunc(func() {
-		l.cluster.Recorder().Note("an attached process fell behind, so its evidence lacks some exchanges")
+		l.cluster.Note("an attached process fell behind, so its evidence lacks some exchanges")
 	})
 	defer control.Of(l.cluster).Watch(r.watcher(interest))()
 	defer context.AfterFunc(l.held, func() { _ = conn.Close() })()

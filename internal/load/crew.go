@@ -65,7 +65,7 @@ func (l *Load) supervise(c *crew, name string, of *ledger, builtIn bool, run fun
 			crashed := ctx.Err() == nil
 			cancel()
 			if note := fmt.Sprintf("%s returned, and is restarted: %v", name, err); crashed && note != last {
-				l.stage.Cluster.Recorder().Note(note)
+				l.stage.Cluster.Note(note)
 				last = note
 			}
 			if !pause(c.working, restartPause) {

@@ -24,7 +24,7 @@ type Stage struct {
 	Journal func(bundle.Line) (topic int)
 }
 
-func (s Stage) now() time.Duration { return s.Cluster.Recorder().Now() }
+func (s Stage) now() time.Duration { return s.Cluster.Now() }
 
 // Load is a running workload.
 type Load struct {
@@ -79,7 +79,7 @@ func Start(ctx context.Context, stage Stage, topic harness.Topic, parts ...workl
 	stage.Monitor.Expect(topic)
 	l.alive, l.end = context.WithCancel(stage.Cluster.Context())
 	l.abandon = sync.OnceFunc(l.stop)
-	stage.Cluster.Recorder().Note("load started; " + state.Topic(topic.Name)[0].String())
+	stage.Cluster.Note("load started; " + state.Topic(topic.Name)[0].String())
 	if err := l.start(plan, state); err != nil {
 		l.Abandon()
 		return nil, fmt.Errorf("%w: load on %s: %w", harness.ErrInvalid, topic.Name, err)

@@ -12,6 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // coordinators stands for the topics that groups and transactions need.
@@ -33,7 +34,7 @@ type Monitor struct {
 
 // NewMonitor watches a cluster until Stop.
 func NewMonitor(cluster *harness.Cluster) *Monitor {
-	m := &Monitor{cluster: cluster, minISR: map[string]int{}, open: map[string]int{}, looked: cluster.Recorder().Now()}
+	m := &Monitor{cluster: cluster, minISR: map[string]int{}, open: map[string]int{}, looked: cluster.Now()}
 	m.stop = cluster.Watch(m.Observe)
 	return m
 }
@@ -71,7 +72,7 @@ func (m *Monitor) Obstacle(topics ...string) string {
 func (m *Monitor) Observe(state harness.State) {
 	impeded := control.ViewOf(m.cluster).Impediments()
 	if m.cluster.Config().Security.ACLs {
-		for _, fault := range m.cluster.Recorder().Faults() {
+		for _, fault := range timeline.Of(m.cluster).Faults() {
 			if fault.End == 0 && strings.HasPrefix(fault.Spelling, "revoke-acl") {
 				impeded.Rule = fault.Spelling
 			}
@@ -79,7 +80,7 @@ func (m *Monitor) Observe(state harness.State) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := m.cluster.Recorder().Now()
+	now := m.cluster.Now()
 	note := func(topic, reason string) {
 		if i, open := m.open[topic]; open && reason == "" {
 			m.outages[i].End = now

@@ -53,7 +53,7 @@ func (r *run) startProgram(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w: %w", harness.ErrInvalid, err)
 	}
-	r.cluster.Recorder().Note(fmt.Sprintf("started %s as the %s", advice.Printable(filepath.Base(r.options.Program.Args[0])), r.options.Role))
+	r.cluster.Note(fmt.Sprintf("started %s as the %s", advice.Printable(filepath.Base(r.options.Program.Args[0])), r.options.Role))
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (r *run) onExit(ctx context.Context, ifSucceeded error) (context.Context, c
 }
 
 func (r *run) stopProgram() {
-	r.cluster.Recorder().Note("stopping the program")
+	r.cluster.Note("stopping the program")
 	ending := r.process.Stop()
 	finding := check.Finding{Status: check.Held}
 	if fault := ending.Fault(); fault != "" {

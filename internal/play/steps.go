@@ -51,14 +51,14 @@ func (r *run) inject(ctx context.Context, i int) error {
 	if err != nil {
 		return err
 	}
-	at := r.cluster.Recorder().Now()
+	at := r.cluster.Now()
 	active, err := r.trial.Inject(ctx, fault)
 	switch {
 	case err == nil:
 		r.faults[i], r.strikes = active, append(r.strikes, Strike{i, at})
 	case step.Optional && errors.Is(err, harness.ErrInvalid):
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		r.cluster.Recorder().Note("passed over " + strings.TrimPrefix(reason, harness.ErrInvalid.Error()+": "))
+		r.cluster.Note("passed over " + strings.TrimPrefix(reason, harness.ErrInvalid.Error()+": "))
 		return nil
 	}
 	return err

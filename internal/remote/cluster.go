@@ -19,7 +19,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/socket"
 )
 
-// Cluster is a lease on a cluster. It is a control.View and a history.Source.
+// Cluster is a lease on a cluster. It is a control.View and a timeline.Source.
 // A method that has no error to return ends Alive if it fails, and returns what was last known.
 type Cluster struct {
 	name    string
@@ -137,10 +137,10 @@ func (c *Cluster) Started() time.Time { return c.started }
 // Suffix ends the names of the topics and groups that the owner deletes after this lease.
 func (c *Cluster) Suffix() string { return c.grant.Suffix }
 
-// Note implements history.Source.
+// Note implements timeline.Source.
 func (c *Cluster) Note(text string) { get(c, Note, text) }
 
-// Since implements history.Source.
+// Since implements timeline.Source.
 func (c *Cluster) Since(events, changes int) ([]history.Fault, []history.Event, []history.Change) {
 	timeline, _ := get(c, Recorded, Counts{events, changes})
 	return timeline.Faults, timeline.Events, timeline.Changes

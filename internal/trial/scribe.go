@@ -10,6 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/bundle"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/tap"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // flushInterval bounds what a killed process loses of its evidence.
@@ -78,7 +79,7 @@ func (s *scribe) catchUp() {
 			s.Add(bundle.Line{Number: i + 1, Outage: &outage})
 		}
 	}
-	events, changes := s.trial.ownEvents(), s.trial.cluster.Recorder().Changes()
+	events, changes := s.trial.ownEvents(), timeline.Of(s.trial.cluster).Changes()
 	for _, event := range events[s.events:] {
 		s.Add(bundle.Line{Event: &event})
 	}
@@ -104,7 +105,7 @@ func (s *scribe) catchUp() {
 func (s *scribe) close(failed bool, failure string) error {
 	close(s.stop)
 	s.writing.Wait()
-	now := s.trial.cluster.Recorder().Now()
+	now := s.trial.cluster.Now()
 	// In this order, what ends meanwhile is written twice and never missed.
 	open := s.trial.cluster.Trace(now)
 	s.unwatch()

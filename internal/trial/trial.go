@@ -21,6 +21,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/workload"
 	"github.com/kraftchaos/kraftchaos/internal/bundle"
 	"github.com/kraftchaos/kraftchaos/internal/load"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // The variables that say what becomes of evidence.
@@ -61,9 +62,9 @@ type Trial struct {
 func Begin(cluster *harness.Cluster, fresh bool, options Options) *Trial {
 	t := &Trial{cluster: cluster, options: options, monitor: load.NewMonitor(cluster)}
 	if !fresh {
-		t.began = cluster.Recorder().Now()
+		t.began = cluster.Now()
 	}
-	t.evidence = newScribe(t, options.create(cluster.Config(), cluster.Recorder().Started()))
+	t.evidence = newScribe(t, options.create(cluster.Config(), timeline.Of(cluster).Started()))
 	return t
 }
 
@@ -146,14 +147,14 @@ func (t *Trial) Finish(ctx context.Context, loads ...*load.Load) (history.Histor
 		err = t.CheckTraffic()
 	}
 	t.mu.Lock()
-	t.finishes = append(t.finishes, t.cluster.Recorder().Now())
+	t.finishes = append(t.finishes, t.cluster.Now())
 	t.mu.Unlock()
 	return t.History(loads...), err
 }
 
 // History returns what has happened since the first of some loads began, or with none since the trial did.
 func (t *Trial) History(loads ...*load.Load) history.History {
-	recorder := t.cluster.Recorder()
+	recorder := timeline.Of(t.cluster)
 	h := history.History{Start: t.began, Evidence: t.evidence.Dir(), Rerun: t.Rerun()}
 	if len(loads) > 0 {
 		h.Start = slices.MinFunc(loads, func(a, b *load.Load) int { return cmp.Compare(a.Began(), b.Began()) }).Began()
@@ -177,11 +178,11 @@ func (t *Trial) finishedBetween(from, to time.Duration) bool {
 }
 
 func (t *Trial) ownFaults() []history.Fault {
-	return slices.DeleteFunc(t.cluster.Recorder().Faults(), func(f history.Fault) bool { return f.End != 0 && f.End < t.began })
+	return slices.DeleteFunc(timeline.Of(t.cluster).Faults(), func(f history.Fault) bool { return f.End != 0 && f.End < t.began })
 }
 
 func (t *Trial) ownEvents() []history.Event {
-	return slices.DeleteFunc(t.cluster.Recorder().Events(), func(e history.Event) bool { return e.At < t.began })
+	return slices.DeleteFunc(timeline.Of(t.cluster).Events(), func(e history.Event) bool { return e.At < t.began })
 }
 
 // Judge judges a history, and keeps the verdicts with the evidence. The error is that of a check which could judge nothing.

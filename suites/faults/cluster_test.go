@@ -97,7 +97,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 
 	It("a fault that this cluster cannot take is refused before anything changes", func(ctx SpecContext) {
 		k.CreateTopic(harness.Topic{Name: "single", Placement: [][]int{{1}}})
-		before, faults := k.State(), k.Harness().Recorder().Faults()
+		before, faults := k.State(), k.History().Faults
 		for spelling, reason := range map[string]string{
 			"kill node:9":                                        "there is no node 9; the cluster has nodes 1 2 3 4",
 			"kill leader:singel/0":                               `did you mean "single"?`,
@@ -134,7 +134,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 			_, err := chaos.Inject(ctx, k.Harness(), specs.Fault("%s", spelling))
 			Expect(err).To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))), spelling)
 		}
-		Expect(k.Harness().Recorder().Faults()).To(Equal(faults))
+		Expect(k.History().Faults).To(Equal(faults))
 		Expect(k.State()).To(And(BeHealthy(), HaveField("Partitions", before.Partitions)))
 	})
 

@@ -261,7 +261,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		idle, err := chaos.Inject(ctx, k.Harness(), chaos.Isolate(chaos.Node(2)).Traffic(chaos.Client))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(idle.Heal(ctx)).To(MatchError(chaos.ErrNoTraffic))
-		Expect(k.Harness().Recorder().Faults()).To(ContainElement(And(
+		Expect(k.History().Faults).To(ContainElement(And(
 			HaveField("Spelling", "isolate node:2 traffic=client"), HaveField("MetNoTraffic", true))))
 		established(2)
 	})

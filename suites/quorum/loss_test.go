@@ -267,7 +267,7 @@ func lossOfASoleController() {
 
 		Expect(k.Log(1)).To(ContainSubstring("Beginning controlled shutdown"))
 		Expect(k.Log(1)).NotTo(ContainSubstring(specs.StoppedCleanly))
-		Expect(k.Harness().Recorder().Events()).To(ContainElement(HaveField("Text", "node 1 did not stop within 6s, and was killed")))
+		Expect(k.History().Events).To(ContainElement(HaveField("Text", "node 1 did not stop within 6s, and was killed")))
 
 		k.HealAll()
 		k.AwaitHealthy()

@@ -1,4 +1,5 @@
-package history
+// Package timeline keeps the clock of a cluster, and what happened to it.
+package timeline
 
 import (
 	"fmt"
@@ -6,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
 )
 
 // Recorder is a cluster's clock, and keeps its faults and events. It is safe for concurrent use.
@@ -16,9 +19,9 @@ type Recorder struct {
 
 	mu      sync.Mutex
 	log     io.Writer
-	faults  []Fault
-	events  []Event
-	changes []Change
+	faults  []history.Fault
+	events  []history.Event
+	changes []history.Change
 }
 
 // NewRecorder starts a clock. Each event is also written to log, unless that is nil.
@@ -41,11 +44,11 @@ func (r *Recorder) Note(text string) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.add(Event{At: r.Now(), Text: text})
+	r.add(history.Event{At: r.Now(), Text: text})
 }
 
 // add needs the mutex.
-func (r *Recorder) add(event Event) {
+func (r *Recorder) add(event history.Event) {
 	r.events = append(r.events, event)
 	if r.log != nil {
 		_, _ = fmt.Fprintln(r.log, event)
@@ -60,7 +63,7 @@ func (r *Recorder) Mute() {
 }
 
 // Change records the new state of a node or a partition, as of now.
-func (r *Recorder) Change(change Change) {
+func (r *Recorder) Change(change history.Change) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change.At = r.Now()
@@ -68,7 +71,7 @@ func (r *Recorder) Change(change Change) {
 }
 
 // Changes returns the cluster's changes so far. The first for each node and partition is its state when first seen.
-func (r *Recorder) Changes() []Change {
+func (r *Recorder) Changes() []history.Change {
 	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -80,7 +83,7 @@ func (r *Recorder) BeginFault(spelling string, nodes []int) (end func(metNoTraff
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	index := len(r.faults)
-	r.faults = append(r.faults, Fault{Spelling: spelling, Nodes: slices.Clone(nodes), Begin: r.Now()})
+	r.faults = append(r.faults, history.Fault{Spelling: spelling, Nodes: slices.Clone(nodes), Begin: r.Now()})
 	return func(metNoTraffic bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -89,7 +92,7 @@ func (r *Recorder) BeginFault(spelling string, nodes []int) (end func(metNoTraff
 }
 
 // Faults returns every fault so far, in order of injection.
-func (r *Recorder) Faults() []Fault {
+func (r *Recorder) Faults() []history.Fault {
 	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -97,7 +100,7 @@ func (r *Recorder) Faults() []Fault {
 }
 
 // Events returns the timeline so far.
-func (r *Recorder) Events() []Event {
+func (r *Recorder) Events() []history.Event {
 	r.catchUp()
 	r.mu.Lock()
 	defer r.mu.Unlock()

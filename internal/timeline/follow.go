@@ -1,16 +1,18 @@
-package history
+package timeline
 
 import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
 )
 
 // Source is a recorder in another process.
 type Source interface {
 	Note(text string)
 	// Since returns every fault, and the events and changes beyond those counts. After a failure it returns none.
-	Since(events, changes int) ([]Fault, []Event, []Change)
+	Since(events, changes int) ([]history.Fault, []history.Event, []history.Change)
 }
 
 type following struct {
