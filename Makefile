@@ -79,6 +79,30 @@ test-installed: ## Run the command outside this checkout, from go install and fr
 	sh cmd/kraftchaos/dist.sh "$$(go env GOOS)/$$(go env GOARCH)"
 	sh cmd/kraftchaos/test-installed.sh
 
+.PHONY: soak soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine
+soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/acceptance -v $(ARGS) -run
+
+soak: soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine ## Hunt for flakes and leaks, for about two hours; docs/ci.md has its parts
+
+soak-crashes:
+	$(soak_test) SoakLeaderCrashes
+
+soak-suites:
+	for round in 1 2 3 4 5; do $(go_test) -short ./suites/... -ginkgo.randomize-all || exit 1; done
+
+soak-starved:
+	sh internal/acceptance/soak-starved.sh
+
+soak-kills:
+	KRAFTCHAOS_RUNTIME=local $(soak_test) SoakKills
+	KRAFTCHAOS_RUNTIME=docker $(soak_test) SoakKills
+
+soak-growth:
+	$(soak_test) 'SoakLeases|SoakFaultCycles'
+
+soak-machine:
+	$(soak_test) 'SoakFour|SoakAn?[A-Z]'
+
 dist: ## Build the release archives for macOS and Linux into dist/
 	sh cmd/kraftchaos/dist.sh darwin/amd64 darwin/arm64 linux/amd64 linux/arm64
 

@@ -35,7 +35,7 @@ func TestAProtocolFaultThatItsAPICannotCarryIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"error api=CreateTopics code=7":               "CreateTopics cannot be answered with an error; use drop",
 		"error api=Heartbeat code=16 topic=orders":    "for the whole reply, not for a topic",
-		"error api=Produse code=6":                    `did you mean "Produce"`,
+		"error api=Produxe code=6":                    `did you mean "Produce"`,
 		"error api=Produce code=0":                    "unknown error code",
 		"error api=Produce":                           "needs an option such as code=",
 		"drop api=JoinGroup topic=orders":             "JoinGroup names no topic",

@@ -161,7 +161,7 @@ func (c *script) finish() history.History {
 // returnsWithin waits for a send that only some variants end.
 func (s sent) returnsWithin(limit time.Duration) bool {
 	select {
-	case _ = <-s.returned:
+	case <-s.returned:
 		return true
 	case <-time.After(limit):
 		return false
