@@ -20,6 +20,7 @@ func Final(err error) error { return final{err} }
 // For calls condition until it returns nil or a Final error, or until ctx ends.
 func For(ctx context.Context, what string, condition func(context.Context) error) error {
 	var lastSeen error
+	first := time.Now()
 	for {
 		began := time.Now()
 		err := condition(ctx)
@@ -33,8 +34,9 @@ func For(ctx context.Context, what string, condition func(context.Context) error
 		if ctx.Err() == nil || lastSeen == nil {
 			lastSeen = err
 		}
-		// Slow answers mean busy nodes, and asking harder would only slow them more.
-		pause := min(max(interval, time.Since(began)), 5*interval)
+		// Asking takes processor time from the nodes. Slow answers mean that they have
+		// none to spare, and a wait that is long already loses little by a longer pause.
+		pause := min(max(interval, time.Since(began), time.Since(first)/20), 5*interval)
 		select {
 		case <-ctx.Done():
 			return advice.New(context.Cause(ctx)).With("waiting for", what).With("last saw", lastSeen.Error())

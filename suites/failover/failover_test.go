@@ -23,7 +23,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 
 	DescribeTable("the client reaches the new leader, and nothing acknowledged is lost",
 		func(ctx SpecContext, fault func(chaos.Target) chaos.Fault) {
-			load := specs.Load(k, topic)
+			load := specs.BusyLoad(k, topic)
 			old := k.Leader(topic, 0)
 
 			active := k.Inject(fault(chaos.LeaderOf(topic, 0)))
@@ -54,7 +54,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 		}
 
 		It("loses acks=1 writes, and NoLoss says so", func() {
-			load := specs.Load(k, topic, specs.LeaderAck()...)
+			load := specs.BusyLoad(k, topic, specs.LeaderAck()...)
 			h := haunt(load, func() { load.AwaitMoreAcks(20) })
 
 			verdict := check.Run(h, check.NoLoss)[0]
@@ -64,7 +64,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 		})
 
 		It("loses no acks=all writes", func() {
-			h := haunt(specs.Load(k, topic), func() {})
+			h := haunt(specs.BusyLoad(k, topic), func() {})
 			Expect(h).To(Uphold(check.NoLoss, check.NoDuplicates))
 		})
 	})

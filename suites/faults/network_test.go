@@ -206,7 +206,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 
 	It("flap cuts and restores by turns", func() {
 		const period = 300 * time.Millisecond
-		load := specs.Load(k, topic)
+		load := specs.BusyLoad(k, topic)
 		k.Inject(chaos.Flap(chaos.Node(1), period).Traffic(chaos.Client))
 		// At 200 a second, these sends span at least four spells without a cut.
 		load.AwaitMoreAcks(250)

@@ -16,6 +16,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/fixtures"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
 )
 
 const (
@@ -86,9 +87,21 @@ func LeaderAck() []kgo.Opt {
 }
 
 // Load produces to a topic in the background, and returns once it is under way.
+// It is gentle, as freshly started brokers need a whole core for 200 sends a second.
 func Load(k *kafkatest.Cluster, topic harness.Topic, options ...kgo.Opt) *kafkatest.Load {
 	ginkgo.GinkgoHelper()
-	load := k.Produce(topic, fixtures.Publisher(Client(k, options...), topic))
+	return loadAt(50, k, topic, options)
+}
+
+// BusyLoad is Load for a fault that should catch a send in flight.
+func BusyLoad(k *kafkatest.Cluster, topic harness.Topic, options ...kgo.Opt) *kafkatest.Load {
+	ginkgo.GinkgoHelper()
+	return loadAt(200, k, topic, options)
+}
+
+func loadAt(rate int, k *kafkatest.Cluster, topic harness.Topic, options []kgo.Opt) *kafkatest.Load {
+	ginkgo.GinkgoHelper()
+	load := k.Load(topic, workload.Producer{Publish: fixtures.Publisher(Client(k, options...), topic), Rate: rate})
 	load.AwaitMoreAcks(20)
 	return load
 }
