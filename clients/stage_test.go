@@ -161,7 +161,7 @@ func (c *script) finish() history.History {
 // returnsWithin waits for a send that only some variants end.
 func (s sent) returnsWithin(limit time.Duration) bool {
 	select {
-	case <-s.returned:
+	case <-s.returned: //nolint:errcheck // The history has the outcome.
 		return true
 	case <-time.After(limit):
 		return false

@@ -31,5 +31,5 @@ func ExampleTopic_Validate() {
 	fmt.Println(harness.Topic{Name: "orders", Replicas: 5}.Validate(3))
 	// Output:
 	// bad input: topic "orders"
-	//     Replicas  5 replicas cannot be placed on 3 brokers; use 1 to 3, or add brokers
+	//     Replicas     5 replicas cannot be placed on 3 brokers; use 1 to 3, or add brokers
 }

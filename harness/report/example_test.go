@@ -17,5 +17,5 @@ func ExampleText() {
 	}}}
 	headline, _, _ := strings.Cut(report.Text(h, check.Run(h, check.NoLoss)), "\n")
 	fmt.Println(headline)
-	// Output: no-loss broken: 1 of 2 acknowledged records is missing from orders
+	// Output: no-loss broken: 1 of 2 acknowledged records are missing from orders
 }

@@ -134,12 +134,25 @@ func linesToShow(h history.History, events, marks []history.Event) map[int]bool 
 			faults++
 		}
 	}
+	others := otherTopics(h)
 	for _, i := range nearest {
-		if len(shown) < maxTimelineLines {
+		if topic, _, _ := strings.Cut(events[i].Text, "/"); len(shown) < maxTimelineLines && !others[topic] {
 			shown[i] = true
 		}
 	}
 	return shown
+}
+
+// otherTopics are those of the cluster that the load did not use.
+func otherTopics(h history.History) map[string]bool {
+	others := map[string]bool{}
+	for _, change := range h.Changes {
+		if change.Partition != nil && len(h.Topics) > 0 {
+			_, used := h.Topic(change.Partition.Topic)
+			others[change.Partition.Topic] = !used
+		}
+	}
+	return others
 }
 
 // aboutFault reports whether an event is the injection or the end of a fault.

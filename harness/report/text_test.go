@@ -90,3 +90,15 @@ func TestATimelineKeepsItsFirstMarkAndCountsWhatItLeavesOut(t *testing.T) {
 		g.Expect(listed + left).To(Equal(len(h.Events) + len(marks)))
 	})
 }
+
+func TestATimelineLeavesOutTheTopicsOfOtherLoads(t *testing.T) {
+	h := history.History{Topics: []history.Topic{{Name: "orders"}}}
+	for _, topic := range []string{"orders", "billing"} {
+		h.Events = append(h.Events, history.Event{Text: topic + "/0 has no leader"})
+		h.Changes = append(h.Changes, history.Change{Partition: &history.PartitionState{Topic: topic}})
+	}
+	g := NewWithT(t)
+	g.Expect(report.Timeline(h)).To(And(ContainSubstring("orders/0"), Not(ContainSubstring("billing/0"))))
+	h.Topics = nil
+	g.Expect(report.Timeline(h)).To(ContainSubstring("billing/0"), "with no load, every topic may matter")
+}
