@@ -151,4 +151,10 @@ func TestContainersHaveAWayIn(t *testing.T) {
 	g.Expect(records()).To(BeEmpty())
 	g.Expect(cut.Heal(k.Context())).To(Succeed())
 	g.Eventually(records).Should(HaveLen(3))
+
+	// Java says this of a refusal, and something else of a connection that is accepted and closed.
+	const refused = "could not be established"
+	k.Inject(chaos.Kill(chaos.Node(2)))
+	g.Expect(k.RunTool(harness.Tool{Name: "kafka-topics", Args: []string{"--bootstrap-server", network.Bootstrap[1], "--list"}, Until: refused}).Output).
+		To(ContainSubstring(refused), "a dead broker's bootstrap address refuses containers too")
 }

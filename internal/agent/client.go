@@ -73,8 +73,8 @@ func (c *Client) Lift(id links.RuleID) (links.Status, error) {
 	return call[links.Status](c, "Lift", id)
 }
 
-// OpenEntrance calls [Service.OpenEntrance].
-func (c *Client) OpenEntrance(node int) error { return command(c, "OpenEntrance", node) }
+// SetEntrance calls [Service.SetEntrance].
+func (c *Client) SetEntrance(entrance Entrance) error { return command(c, "SetEntrance", entrance) }
 
 // Write calls [Service.Write].
 func (c *Client) Write(files ...File) error { return command(c, "Write", files) }

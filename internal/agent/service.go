@@ -38,8 +38,8 @@ type Nothing bool
 type Service struct {
 	root *os.Root
 	mesh *links.Mesh
-	// openEntrance is nil where there is no container network.
-	openEntrance func(node int) error
+	// entrances is nil where there is no container network.
+	entrances *entrances
 }
 
 // NewService returns an agent that keeps its files in dir.
@@ -84,12 +84,12 @@ func (s *Service) Lift(id links.RuleID, status *links.Status) (err error) {
 	return err
 }
 
-// OpenEntrance accepts connections from containers for a broker.
-func (s *Service) OpenEntrance(node int, _ *Nothing) error {
-	if s.openEntrance == nil {
+// SetEntrance opens or shuts a way in for containers. It may be repeated.
+func (s *Service) SetEntrance(entrance Entrance, _ *Nothing) error {
+	if s.entrances == nil {
 		return errors.New("this cluster has no container network")
 	}
-	return s.openEntrance(node)
+	return s.entrances.set(entrance)
 }
 
 // Write creates or replaces files, and their folders.

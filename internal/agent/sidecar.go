@@ -41,7 +41,7 @@ func runSidecar() error {
 	if err != nil {
 		return err
 	}
-	service.openEntrance = func(node int) error { return openEntrance(session, node) }
+	service.entrances = &entrances{session: session, listeners: map[int]net.Listener{}}
 	acceptStreams(session, func(purpose string, connection net.Conn) {
 		switch kind, argument, _ := strings.Cut(purpose, " "); kind {
 		case streamCalls:
@@ -102,16 +102,6 @@ func listen(port int, serve func(net.Conn)) (net.Listener, error) {
 		}
 	}()
 	return listener, nil
-}
-
-func openEntrance(session *yamux.Session, node int) error {
-	_, err := listen(EntrancePort(node), func(client net.Conn) {
-		defer client.Close()
-		if toOwner, err := openStream(session, strconv.Itoa(node)); err == nil {
-			join(client, toOwner)
-		}
-	})
-	return err
 }
 
 func receive(root *os.Root, sizeAndName string, from io.Reader) error {

@@ -35,12 +35,19 @@ func (c *Cluster) openClientPorts(id int) (address string, err error) {
 }
 
 func (c *Cluster) openDoor(door tap.Door, port int) (string, error) {
-	if c.tap.Address(door) == "" && c.containerAddress(door) != "" {
-		if err := c.site.Agent().OpenEntrance(door.Number()); err != nil {
+	if c.tap.Address(door) == "" {
+		if err := c.setEntrance(door, true); err != nil {
 			return "", err
 		}
 	}
 	return c.tap.Open(door, port)
+}
+
+func (c *Cluster) setEntrance(door tap.Door, open bool) error {
+	if c.containerAddress(door) == "" {
+		return nil
+	}
+	return c.site.Agent().SetEntrance(agent.Entrance{Door: door.Number(), Open: open})
 }
 
 func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool) (net.Conn, error) {

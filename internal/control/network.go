@@ -53,16 +53,28 @@ func (c *Cluster) Lift(ctx context.Context, id links.RuleID) (links.Status, erro
 // syncTap makes the client ports follow the rules. The caller holds the mutex.
 func (c *Cluster) syncTap() error {
 	var errs []error
-	for _, id := range c.topology.Brokers() {
-		var mode tap.Mode
-		for _, rule := range c.rules {
-			mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, id, kraft.ClientTraffic)
-			mode.Reset = mode.Reset || rule.Effect.Reset && touches(rule, links.Client, id, kraft.ClientTraffic)
-			if size := rule.Effect.SliceBytes; size > 0 && rule.Covers(id, links.Client, kraft.ClientTraffic) {
-				mode.SliceBytes = min(size, cmp.Or(mode.SliceBytes, size))
-			}
+	for _, n := range c.nodes {
+		errs = append(errs, c.syncPorts(n))
+	}
+	return errors.Join(errs...)
+}
+
+// syncPorts makes one node's client ports follow the rules and its process. The caller holds the mutex.
+func (c *Cluster) syncPorts(n *node) error {
+	if n.client == "" {
+		return nil
+	}
+	mode := tap.Mode{Down: n.run == nil}
+	for _, rule := range c.rules {
+		mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, n.id, kraft.ClientTraffic)
+		mode.Reset = mode.Reset || rule.Effect.Reset && touches(rule, links.Client, n.id, kraft.ClientTraffic)
+		if size := rule.Effect.SliceBytes; size > 0 && rule.Covers(n.id, links.Client, kraft.ClientTraffic) {
+			mode.SliceBytes = min(size, cmp.Or(mode.SliceBytes, size))
 		}
-		errs = append(errs, c.tap.Set(id, mode))
+	}
+	errs := []error{c.tap.Set(n.id, mode)}
+	for _, door := range []tap.Door{bootstrap(n.id), home(n.id)} {
+		errs = append(errs, c.setEntrance(door, !mode.Refuses(door)))
 	}
 	return errors.Join(errs...)
 }

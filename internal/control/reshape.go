@@ -82,11 +82,8 @@ func (c *Cluster) AddNode(ctx context.Context, spec kraft.Node) (id int, err err
 		return 0, err
 	}
 	c.mu.Lock()
-	n, err := c.nodes[spec.ID], c.syncTap()
+	n := c.nodes[spec.ID]
 	c.mu.Unlock()
-	if err != nil {
-		return spec.ID, err
-	}
 	return spec.ID, c.settle(ctx, n)
 }
 

@@ -75,7 +75,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	started.notePaused(false)
 	n.run = started
 	go c.watchRun(n, started)
-	return nil
+	return c.syncPorts(n)
 }
 
 // gaveUpRegistering is what a starting broker logs before it exits for want of a quorum.
@@ -93,7 +93,11 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	if !planned && !shutOut {
 		c.fail(c.unplannedExit(n.id, ended, output))
 	}
-	n.run = nil
+	if n.run = nil; c.alive.Err() == nil {
+		if err := c.syncPorts(n); err != nil {
+			c.fail(fmt.Errorf("shut the ports of node %d: %w", n.id, err))
+		}
+	}
 	c.mu.Unlock()
 	close(ended.reaped)
 

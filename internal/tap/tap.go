@@ -22,8 +22,10 @@ type Options struct {
 	Seed         uint64
 }
 
-// Mode is how a broker's ports treat connections while a network fault is in force.
+// Mode is how a broker's ports treat connections while a fault is in force.
 type Mode struct {
+	// Down is a broker with no process.
+	Down bool
 	// Refuse makes the kernel refuse new connections.
 	Refuse bool
 	// Reset passes the end of a connection on as an RST.
@@ -31,6 +33,11 @@ type Mode struct {
 	// SliceBytes, unless 0, is the most that one write to a client may carry.
 	SliceBytes int
 }
+
+// Refuses reports whether the kernel is to refuse connections to a door. A dead broker's advertised address
+// accepts and resets, so that a client's backoff shows. Its bootstrap address must refuse, as a real one would:
+// some clients go on to the next in their list only if the dial itself fails.
+func (m Mode) Refuses(door Door) bool { return m.Refuse || m.Down && door.Generation == Bootstrap }
 
 // Tap is the set of client ports.
 type Tap struct {
@@ -75,7 +82,7 @@ func (t *Tap) Open(door Door, number int) (string, error) {
 		}
 		t.ports[door] = opened
 		t.serve(door, opened.listener)
-		if t.modes[door.Node].Refuse {
+		if t.modes[door.Node].Refuses(door) {
 			opened.stopListening()
 		}
 	}
@@ -100,7 +107,7 @@ func (t *Tap) Set(node int, mode Mode) error {
 	for door, p := range t.ports {
 		switch {
 		case door.Node != node || t.alive.Err() != nil:
-		case mode.Refuse:
+		case mode.Refuses(door):
 			p.stopListening()
 		case p.listener == nil:
 			if err := p.listen(t.alive); err != nil {

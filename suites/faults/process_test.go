@@ -2,7 +2,9 @@ package faults_test
 
 import (
 	"fmt"
+	"net"
 	"strings"
+	"syscall"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -38,6 +40,7 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(specs.Node(k, 1).Status).To(Equal(harness.Down))
 		Expect(k.Harness().Usage(1)).Error().To(MatchError(ContainSubstring("not running")))
 		Expect(log()).NotTo(ContainSubstring(specs.StoppedCleanly))
+		Expect(net.Dial("tcp", addresses[0])).Error().To(MatchError(syscall.ECONNREFUSED))
 
 		crash.Heal()
 		k.AwaitHealthy()
