@@ -224,11 +224,14 @@ func TestAHealFreesAConnectionWhosePeersAreGone(t *testing.T) {
 	for round := range 400 {
 		near, far := b.connect()
 		id := b.apply(slices.Concat(there, back), effects[round%len(effects)])
-		for range 40 {
-			b.send(near, "a request")
-			b.send(far, "an answer")
-		}
-		b.awaitMet(id)
+		// One burst may pass whole while a flapping rule rests.
+		b.Eventually(func() (Status, error) {
+			for range 40 {
+				b.send(near, "a request")
+				b.send(far, "an answer")
+			}
+			return b.mesh.Status(id)
+		}, patience, time.Millisecond).Should(HaveField("Met", BeNumerically(">", 0)))
 		b.Expect(near.Close()).To(Succeed())
 		b.Expect(far.Close()).To(Succeed())
 		b.lift(id)
