@@ -34,10 +34,10 @@ var subjects = []subject{
 
 	{kafkaGo, driver.Producer, defaults, "", "no-loss"},
 	{kafkaGo, driver.Producer, safest, "RequiredAcks=all MaxAttempts=1000 WriteTimeout=5s MetadataTTL=1s BatchTimeout=10ms", "no-duplicates"},
-	{kafkaGo, driver.Consumer, defaults, "", ""},
-	{kafkaGo, driver.Consumer, safest, "FetchMessage=true MaxWait=3s", ""},
+	{kafkaGo, driver.Consumer, defaults, "", "all-consumed progress"},
+	{kafkaGo, driver.Consumer, safest, "FetchMessage=true MaxWait=3s", "progress"},
 
-	{confluent, driver.Producer, defaults, "", "no-duplicates"},
+	{confluent, driver.Producer, defaults, "", "no-duplicates in-order"},
 	{confluent, driver.Producer, safest, "enable.idempotence=true request.timeout.ms=3000 socket.timeout.ms=5000 socket.connection.setup.timeout.ms=5000", ""},
 	{confluent, driver.Consumer, defaults, "", ""},
 	{confluent, driver.Consumer, safest, "enable.auto.offset.store=false socket.timeout.ms=4000 socket.connection.setup.timeout.ms=5000", ""},
