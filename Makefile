@@ -33,7 +33,7 @@ test: ## Run the unit tests and the suites, on Docker if an engine answers and o
 	go build $(race) ./...
 	$(go_test) -short $(PACKAGES)
 
-test-all: ## Also run what is slow: Kafka's long timers, an upgrade, a cold cache
+test-all: ## Also run what is slow: Kafka's long timers, many restarts, an upgrade, a cold cache
 	go build $(race) ./...
 	$(go_test) $(PACKAGES)
 
@@ -67,7 +67,7 @@ track-record: ## Reproduce the real bugs of docs/track-record.md; needs a C comp
 test-downstream: ## Run the examples as a user would: outside this checkout, plain and vendored
 	sh examples/test-downstream.sh $(race) $(ARGS)
 
-.PHONY: test-search test-calm test-installed dist
+.PHONY: test-search test-calm test-installed dist cross-compile
 
 test-search: ## Show that explore finds the loss of acks=1, and that shrink takes 10 faults down to 2 or fewer
 	sh cmd/kraftchaos/test-search.sh
@@ -105,6 +105,10 @@ soak-machine:
 
 dist: ## Build the release archives for macOS and Linux into dist/
 	sh cmd/kraftchaos/dist.sh darwin/amd64 darwin/arm64 linux/amd64 linux/arm64
+
+cross-compile: ## Compile everything for macOS and Windows
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
 
 bench: ## Run every benchmark; needs a quiet machine
 	go test -p 1 -run '^$$' -bench . -timeout 60m $(ARGS) $(PACKAGES)

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the examples as a user's own modules: outside this checkout, and then orders with its
-# dependencies vendored and no other copy of them in reach. Arguments go to go test.
+# dependencies vendored and no other copy of them in reach. Arguments go to go test, and -short leaves out the battery.
 set -eu
 module=github.com/kraftchaos/kraftchaos
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -8,6 +8,11 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM
 export GOWORK=off KRAFTCHAOS_ARTIFACTS="${KRAFTCHAOS_ARTIFACTS:-$checkout/artifacts}"
+
+case " $* " in
+*" -short "*) labels='!battery' ;;
+*) labels= ;;
+esac
 
 ln -s "$checkout" "$scratch/kraftchaos"
 for example in billing orders; do
@@ -17,11 +22,12 @@ done
 
 # -trimpath lets the runs, in whatever folder, share the build cache.
 echo "billing, on Ginkgo"
-go -C "$scratch/billing" test -trimpath -count 1 "$@" ./...
+go -C "$scratch/billing" test -trimpath -count 1 "$@" . -ginkgo.label-filter "$labels"
 
 echo "orders, on plain testing"
 cd "$scratch/orders"
-go test -trimpath -count 1 -p 1 "$@" ./...
+# The vendored run has all the other tests.
+[ -n "$labels" ] || go test -trimpath -count 1 -run Conforms "$@" .
 if go list -deps -test ./... | grep github.com/onsi/; then
 	echo "a test on plain testing must not compile these" >&2
 	exit 1

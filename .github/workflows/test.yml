@@ -22,7 +22,7 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make lint
-      - run: GOOS=darwin GOARCH=arm64 go build ./... && GOOS=windows GOARCH=amd64 go build ./...
+      - run: make cross-compile
 
   test:
     name: ${{ matrix.runtime }} runtime

@@ -58,7 +58,7 @@ var _ = Describe("Replication", Ordered, ContinueOnFailure, func() {
 		Expect(specs.Values(k, topic)).To(Equal([]string{"two in sync", "acks=1", "two again"}))
 	})
 
-	It("an unclean election loses acknowledged records, and NoLoss says so", func() {
+	It("an unclean election loses acknowledged records, and NoLoss says so", specs.Slow, func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}}, MinISR: 1})
 		load := specs.Load(k, topic)
 		k.Inject(chaos.CutLink(chaos.Node(1), chaos.Node(2)))

@@ -33,7 +33,7 @@ var _ = Describe("Under load", func() {
 		Expect(h.Events).NotTo(ContainElement(HaveField("Text", HaveSuffix("has no leader"))))
 	}
 
-	It("a rolling restart loses nothing", func() {
+	It("a rolling restart loses nothing", specs.Slow, func() {
 		roll(specs.Start(harness.Config{Brokers: 3}), chaos.RollingRestart())
 	})
 

@@ -138,7 +138,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 		Expect(k.State()).To(And(BeHealthy(), HaveField("Partitions", before.Partitions)))
 	})
 
-	It("add-broker brings a broker that faults in force cover too, and remove-broker drains one for good", func() {
+	It("add-broker brings a broker that faults in force cover too, and remove-broker drains one for good", specs.Slow, func() {
 		load := specs.Load(k, topic)
 		cut := k.Inject(chaos.Isolate(chaos.Brokers()).Traffic(chaos.Replication).Direction(chaos.Out))
 		added := k.Inject(chaos.AddBroker().Rack("north")).Node()

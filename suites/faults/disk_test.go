@@ -12,7 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("Disk faults", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Disk faults", specs.Slow, Ordered, ContinueOnFailure, func() {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic

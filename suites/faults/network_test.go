@@ -204,7 +204,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		Expect(load.Finish()).To(Uphold(check.NoLoss, check.NoDuplicates))
 	})
 
-	It("flap cuts and restores by turns", func() {
+	It("flap cuts and restores by turns", specs.Slow, func() {
 		const period = 300 * time.Millisecond
 		load := specs.BusyLoad(k, topic)
 		k.Inject(chaos.Flap(chaos.Node(1), period).Traffic(chaos.Client))
@@ -266,7 +266,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		established(2)
 	})
 
-	It("healing never hangs, with data held and the client gone, 300 times under load", func(ctx SpecContext) {
+	It("healing never hangs, with data held and the client gone, 300 times under load", specs.Slow, func(ctx SpecContext) {
 		load := k.Load(topic, workload.Producer{Publish: fixtures.Publisher(specs.Client(k), topic), Rate: 2000, Concurrency: 8})
 		faults := []chaos.Fault{
 			chaos.Isolate(chaos.Node(1)),

@@ -95,7 +95,7 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(status()).To(Equal(harness.Running))
 	})
 
-	It("lose-quorum stays in force when an earlier kill that it counted on is healed", func() {
+	It("lose-quorum stays in force when an earlier kill that it counted on is healed", specs.Slow, func() {
 		crash := k.Inject(chaos.Kill(chaos.StandbyController()))
 		outage := k.Inject(chaos.LoseQuorum())
 		Expect(outage.Nodes()).To(And(HaveLen(2), ContainElement(crash.Node())))
@@ -132,7 +132,7 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 	})
 })
 
-var _ = It("kill with fence=now moves the leaders of a broker whose session has not ended", func() {
+var _ = It("kill with fence=now moves the leaders of a broker whose session has not ended", specs.Slow, func() {
 	k := specs.Start(harness.Config{Brokers: 2, Controllers: 1, Settings: map[string]string{"broker.session.timeout.ms": "3600000"}})
 	topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}}})
 	load := specs.Load(k, topic)

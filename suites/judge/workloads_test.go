@@ -29,7 +29,7 @@ var _ = Describe("A sound application raises no false alarm", Ordered, ContinueO
 	var k *kafkatest.Cluster
 	specs.Shared(&k, config)
 
-	It("with every kind of workload, when a leader and coordinator crashes", func() {
+	It("with every kind of workload, when a leader and coordinator crashes", specs.Slow, func() {
 		in, out := k.CreateTopic(harness.Topic{Partitions: 3}), k.CreateTopic(harness.Topic{Partitions: 2})
 		parts := []workload.Part{
 			workload.Producer{Rate: 100, Size: 500, Keys: 7},

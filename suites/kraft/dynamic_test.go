@@ -15,7 +15,7 @@ import (
 var _ = Describe("A dynamic quorum", func() {
 	voters := func(k *kafkatest.Cluster) []int { return k.State().Quorum.Voters }
 
-	It("grows from a standalone voter, through an even size, and can lose its founder", func() {
+	It("grows from a standalone voter, through an even size, and can lose its founder", specs.Slow, func() {
 		k := specs.Start(harness.Config{Brokers: 1, Controllers: 1, DynamicQuorum: true})
 		Expect(k.Features()["kraft.version"].Level).To(Equal(1))
 		Expect(voters(k)).To(Equal([]int{2}))
@@ -46,7 +46,7 @@ var _ = Describe("A dynamic quorum", func() {
 		Expect(k.State()).To(And(HaveActiveController(3, 4), HaveLeader(topic, 0, 1)))
 	})
 
-	It("fails over like a static one, and takes back a voter whose disk was wiped", func() {
+	It("fails over like a static one, and takes back a voter whose disk was wiped", specs.Slow, func() {
 		k := specs.Start(harness.Config{Brokers: 3, DynamicQuorum: true})
 		Expect(voters(k)).To(Equal([]int{1, 2, 3}))
 		topic := k.CreateTopic(harness.Topic{})

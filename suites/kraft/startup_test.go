@@ -41,7 +41,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 		})).To(exitWith("have you run `kafka-storage.sh` to format the directory?"))
 	})
 
-	It("is turned away by the quorum if it has another cluster's id", func() {
+	It("is turned away by the quorum if it has another cluster's id", specs.Slow, func() {
 		result := serve("", map[string]string{
 			"server.properties":    broker + "initial.broker.registration.timeout.ms=3000\n",
 			"data/meta.properties": "version=1\nnode.id=9\ncluster.id=" + otherCluster,
@@ -56,7 +56,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 		Expect(strings.ToLower(result.Output)).NotTo(ContainSubstring("zookeeper"))
 	})
 
-	It("ignores a leftover zookeeper.connect, and starts empty on a ZooKeeper broker's disk instead of refusing it", func() {
+	It("ignores a leftover zookeeper.connect, and starts empty on a ZooKeeper broker's disk instead of refusing it", specs.Slow, func() {
 		result := serve(specs.Started, map[string]string{
 			"server.properties":                      combined + "zookeeper.connect={host}:2181\n",
 			"data/meta.properties":                   "version=0\nbroker.id=9\ncluster.id=" + otherCluster,

@@ -40,7 +40,7 @@ var _ = Describe("A produce to a cluster that cannot be reached", Ordered, func(
 		Entry("across a partition", chaos.Isolate),
 		Entry("with connections refused", chaos.Refuse),
 		Entry("with the broker frozen", chaos.Pause),
-		Entry("with the broker dead", chaos.Kill),
+		Entry("with the broker dead", specs.Slow, chaos.Kill),
 	)
 
 	It("waits until its context ends when it has no delivery timeout", func() {

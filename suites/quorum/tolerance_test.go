@@ -41,8 +41,8 @@ var _ = Describe("Tolerance", func() {
 			k.AwaitHealthy()
 			changesMetadata(k, "healed")
 		},
-		Entry("1 voter survives no loss", 1, 0),
-		Entry("3 survive one and not two", 3, 1),
+		Entry("1 voter survives no loss", specs.Slow, 1, 0),
+		Entry("3 survive one and not two", specs.Slow, 3, 1),
 		Entry("5 survive two and not three", specs.Slow, 5, 2),
 	)
 

@@ -65,7 +65,7 @@ var _ = DescribeTableSubtree("A restricted client, known by", func(security harn
 			Expect(k.Harness().Allow(ctx, write)).To(MatchError(ContainSubstring(`did you mean "billing"`)))
 		})
 
-		It("keeps what it is allowed and denied across a controller failover and a restart", func(ctx SpecContext) {
+		It("keeps what it is allowed and denied across a controller failover and a restart", specs.Slow, func(ctx SpecContext) {
 			denied := k.CreateTopic(harness.Topic{})
 			k.Allow(write)
 			crash := k.Inject(chaos.Kill(chaos.ActiveController()))

@@ -213,7 +213,7 @@ var _ = Describe("A protocol fault", Ordered, ContinueOnFailure, func() {
 })
 
 var _ = Describe("A trigger", func() {
-	It("kills the leader after it appended a batch and before the client saw the answer", func() {
+	It("kills the leader after it appended a batch and before the client saw the answer", specs.Slow, func() {
 		k := specs.Start(config)
 		a := newApp(k, harness.Topic{}, kgo.DisableIdempotentWrite())
 		old := k.Leader(a.topic, 0)

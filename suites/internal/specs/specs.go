@@ -33,7 +33,8 @@ const (
 	StoppedCleanly = "shut down completed"
 )
 
-// Slow marks a spec that sits out long timers, or needs a second Kafka. go test -short leaves it out.
+// Slow marks a spec that costs too much for every pull request: it sits out long timers, or starts many nodes
+// for itself. go test -short leaves it out.
 var Slow = ginkgo.Label("slow")
 
 // Run runs a package's specs.
