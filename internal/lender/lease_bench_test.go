@@ -31,8 +31,10 @@ func BenchmarkLease(b *testing.B) {
 		b.Run(fmt.Sprint("after ", pause), func(b *testing.B) {
 			var waits []time.Duration
 			for b.Loop() {
-				time.Sleep(pause)
-				waits = append(waits, use(b))
+				for range 30 { // go test would stop after three.
+					time.Sleep(pause)
+					waits = append(waits, use(b))
+				}
 			}
 			slices.Sort(waits)
 			median := waits[len(waits)/2]

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/advice"
@@ -64,7 +65,11 @@ func (l *Lender) replace(ctx context.Context, tell func(string)) (cluster *harne
 		return nil
 	}
 	l.cluster.Store(cluster)
-	if l.original, l.failed = describe(ctx, cluster); l.failed != nil {
+	var state harness.State
+	if state, l.failed = awaitHealth(ctx, cluster); l.failed == nil {
+		l.original, l.failed = describe(ctx, cluster, state)
+	}
+	if l.failed != nil {
 		l.retire(cluster, l.failed)
 		return nil
 	}
@@ -89,12 +94,21 @@ func (l *Lender) restore(ctx context.Context, ended *lease) {
 	}
 	l.users--
 	owned, last := l.start != nil, l.users == 0
+	var state harness.State
 	err := ended.healAll(ctx)
 	if err == nil {
-		err = tidy(ctx, cluster, func(name string) bool { return owned && last || ended.owns(name) })
+		state, err = awaitHealth(ctx, cluster)
 	}
-	if err == nil && owned && last {
-		err = l.checkUnchanged(ctx, cluster)
+	if err == nil {
+		// The next test waits for both.
+		var restoring errgroup.Group
+		restoring.Go(func() error {
+			return tidy(ctx, cluster, state, func(name string) bool { return owned && last || ended.owns(name) })
+		})
+		if owned && last {
+			restoring.Go(func() error { return l.checkUnchanged(ctx, cluster, state) })
+		}
+		err = restoring.Wait()
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
@@ -105,8 +119,8 @@ func (l *Lender) restore(ctx context.Context, ended *lease) {
 	}
 }
 
-func (l *Lender) checkUnchanged(ctx context.Context, cluster *harness.Cluster) error {
-	now, err := describe(ctx, cluster)
+func (l *Lender) checkUnchanged(ctx context.Context, cluster *harness.Cluster, state harness.State) error {
+	now, err := describe(ctx, cluster, state)
 	if err == nil && now != l.original {
 		return errors.New("its nodes, voters, features or settings had changed for good")
 	}
@@ -114,12 +128,8 @@ func (l *Lender) checkUnchanged(ctx context.Context, cluster *harness.Cluster) e
 }
 
 // describe spells out what no heal changes back.
-func describe(ctx context.Context, cluster *harness.Cluster) (string, error) {
+func describe(ctx context.Context, cluster *harness.Cluster, state harness.State) (string, error) {
 	features, err := cluster.Features(ctx)
-	if err != nil {
-		return "", err
-	}
-	state, err := awaitHealth(ctx, cluster)
 	if err != nil {
 		return "", err
 	}

@@ -16,12 +16,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
-// tidy waits for health, and deletes the unwanted topics and groups, and the ACLs on such names.
-func tidy(ctx context.Context, cluster *harness.Cluster, unwanted func(name string) bool) error {
-	state, err := awaitHealth(ctx, cluster)
-	if err != nil {
-		return err
-	}
+// tidy deletes a healthy cluster's unwanted topics and groups, and the ACLs on such names.
+func tidy(ctx context.Context, cluster *harness.Cluster, state harness.State, unwanted func(name string) bool) error {
 	var deleting errgroup.Group
 	deleting.Go(func() error { return deleteTopics(ctx, cluster, state, unwanted) })
 	for _, broker := range state.Serving() {
