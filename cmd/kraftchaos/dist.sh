@@ -5,10 +5,10 @@ cd "$(dirname "$0")/../.."
 export CGO_ENABLED=0
 
 # Every binary carries both sidecars, since an engine's architecture need not be the machine's.
-carried=internal/runtime/docker/carried
+carried=$PWD/internal/runtime/docker/carried
 stage=$(mktemp -d)
-trap 'rm -rf "$carried" "$stage"' EXIT
-mkdir -p "$carried" dist
+trap 'rm -rf "$carried"/*.gz "$stage"' EXIT
+mkdir -p dist
 for architecture in amd64 arm64; do
 	GOOS=linux GOARCH=$architecture go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$stage/sidecar" ./docker/sidecar
 	gzip -9 -n <"$stage/sidecar" >"$carried/sidecar-$architecture.gz"

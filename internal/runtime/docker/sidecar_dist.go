@@ -6,7 +6,7 @@ import "embed"
 
 // make dist builds these first.
 //
-//go:embed carried/sidecar-amd64.gz carried/sidecar-arm64.gz
+//go:embed carried
 var released embed.FS
 
 func init() { carried = released }
