@@ -53,7 +53,7 @@ func TestAMistakeFailsTheTest(t *testing.T) {
 
 func TestABrokenPromiseFailsTheTest(t *testing.T) {
 	if testing.Short() {
-		t.Skip("slow")
+		t.Skip("it needs a cluster of its own")
 	}
 	t.Setenv("KRAFTCHAOS_ARTIFACTS", t.TempDir())
 	failure := failureOf(t, edited(t, "produce: {topic: orders", "produce: {idempotence: false, topic: orders"))

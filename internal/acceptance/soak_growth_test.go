@@ -34,8 +34,10 @@ func measure(t *testing.T) usage {
 	return usage{runtime.NumGoroutine(), len(files), int(memory.HeapAlloc >> 10)}
 }
 
-// staysFlat takes as many steps before it measures as afterwards, so that pools and the bounded records have filled.
-// The connections between nodes come and go, and the slack allows for them: it is far less than one for each step.
+// The connections between nodes come and go. This slack allows for them, and not for a leak in even one kind of fault.
+const slackGoroutines, slackFiles = 50, 40
+
+// staysFlat takes some steps before it measures, so that pools have filled. Logs, the trace and the timeline go on growing.
 func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n int)) {
 	take := func(from, to int) usage {
 		for n := from; n < to; n++ {
@@ -51,8 +53,8 @@ func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n
 	t.Logf("over %d steps: %+v, then %+v", steps, before, after)
 	g := expectations(t)
 	g.Eventually(func() usage { return measure(t) }).Should(And(
-		HaveField("Goroutines", BeNumerically("<", before.Goroutines+steps/2)),
-		HaveField("Files", BeNumerically("<", before.Files+steps/5)),
+		HaveField("Goroutines", BeNumerically("<", before.Goroutines+slackGoroutines)),
+		HaveField("Files", BeNumerically("<", before.Files+slackFiles)),
 		HaveField("HeapKB", BeNumerically("<", before.HeapKB+steps*keptKBPerStep)),
 	))
 }
@@ -60,7 +62,7 @@ func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n
 func TestSoakLeases(t *testing.T) {
 	shared := kafkatest.Share(harness.Config{})
 	t.Cleanup(func() { expectations(t).Expect(shared.Stop()).To(Succeed()) })
-	staysFlat(t, 200, 100, func(t *testing.T, _ int) {
+	staysFlat(t, 200, 60, func(t *testing.T, _ int) {
 		k := shared.Lease(t)
 		load := k.Load(k.CreateTopic(harness.Topic{}), workload.Producer{}, workload.Consumer{})
 		load.AwaitMoreProcessed(3)
