@@ -133,7 +133,8 @@ func (c *Cluster) Note(text string) { c.recorder.Note(text) }
 // Trace returns the clients' traffic that had not ended before a time. See Now.
 func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Trace(since) }
 
-// Log returns what a node has logged, over all its restarts. Beyond 16 MB the oldest lines are dropped.
+// Log returns what a node has logged over all its restarts, or in a lease since that began.
+// Beyond 16 MB the oldest lines are dropped.
 func (c *Cluster) Log(node int) (string, error) {
 	log, err := c.nodes.Log(node)
 	if err != nil {

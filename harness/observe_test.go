@@ -50,6 +50,25 @@ func TestALeaderNeverSeemsToGoBack(t *testing.T) {
 	NewWithT(t).Expect(merge(views).Partitions).To(ConsistOf(HaveField("Leader", 2)))
 }
 
+func TestADeletedTopicIsForgottenAndItsNamesakeIsNew(t *testing.T) {
+	g, seen, state := NewWithT(t), map[subject]string{}, merge(agreeingViews())
+	notes := func() (noted []string) {
+		noteChanges(seen, state, func(text string) { noted = append(noted, text) })
+		forgetDeleted(state, seen)
+		return noted
+	}
+	const led = "orders/0 led by node 1, in sync: 1 2 3"
+	g.Expect(notes()).To(ContainElement(led))
+	g.Expect(notes()).To(BeEmpty())
+	remembered, views := len(seen), agreeingViews()
+	for _, v := range views {
+		v.Partitions[0].TopicID[0]++
+	}
+	state = merge(views)
+	g.Expect(notes()).To(Equal([]string{led}))
+	g.Expect(seen).To(HaveLen(remembered))
+}
+
 func TestHealthNamesWhatIsWrong(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(merge(agreeingViews()).Health()).To(Succeed())

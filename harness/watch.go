@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,14 +24,15 @@ func (c *Cluster) Watch(watcher func(State)) (stop func()) {
 // watch puts the cluster's changes on the timeline, until the cluster ends.
 func (c *Cluster) watch() {
 	ctx := c.nodes.Alive()
-	var seen map[string]string
-	last := lastStates{map[int]history.NodeState{}, map[string]string{}}
+	seen := map[subject]string{}
+	last := lastStates{map[int]history.NodeState{}, map[subject]string{}}
 	for {
 		state, err := c.State(ctx)
 		if err == nil {
 			if c.leased == nil { // Otherwise the owner keeps the timeline.
-				seen = noteChanges(seen, state, c.recorder.Note)
+				noteChanges(seen, state, c.recorder.Note)
 				last.update(state, c.recorder.Change)
+				forgetDeleted(state, seen, last.partitions)
 			}
 			for watcher := range c.watchers.Range {
 				(*watcher.(*func(State)))(state)
@@ -44,42 +46,60 @@ func (c *Cluster) watch() {
 	}
 }
 
-// noteChanges notes each fact that differs from when its subject was last seen, and returns
-// the facts by subject. Nil stands for a healthy cluster with no topics.
-func noteChanges(seen map[string]string, state State, note func(string)) map[string]string {
-	if seen == nil {
-		seen = map[string]string{}
+// subject is a node or a partition, or with no field set the quorum. A topic that is made again is another.
+type subject struct {
+	node      int
+	topic     [16]byte
+	partition string
+}
+
+func subjectOf(p Partition) subject { return subject{topic: p.TopicID, partition: p.Name()} }
+
+// forgetDeleted trusts only a healthy state, as a broker that lags may not know a topic yet.
+func forgetDeleted(state State, memories ...map[subject]string) {
+	if state.Health() != nil {
+		return
 	}
-	observe := func(subject, fact string, usual bool) {
-		if before, known := seen[subject]; fact != before && (known || !usual) {
+	present := map[subject]bool{}
+	for _, p := range state.Partitions {
+		present[subjectOf(p)] = true
+	}
+	for _, memory := range memories {
+		maps.DeleteFunc(memory, func(s subject, _ string) bool { return s.partition != "" && !present[s] })
+	}
+}
+
+// noteChanges notes each fact that differs from when its subject was last seen.
+func noteChanges(seen map[subject]string, state State, note func(string)) {
+	observe := func(about subject, fact string, usual bool) {
+		if before, known := seen[about]; fact != before && (known || !usual) {
 			note(fact)
 		}
-		seen[subject] = fact
+		seen[about] = fact
 	}
 	if state.HasQuorum() {
-		observe("quorum", fmt.Sprintf("node %d is the active controller, in epoch %d", state.Quorum.Leader, state.Quorum.Epoch), false)
+		observe(subject{}, fmt.Sprintf("node %d is the active controller, in epoch %d", state.Quorum.Leader, state.Quorum.Epoch), false)
 	} else {
-		observe("quorum", "no active controller", false)
+		observe(subject{}, "no active controller", false)
 	}
 	for _, n := range state.Nodes {
-		if subject := fmt.Sprintf("node %d", n.ID); slices.Contains(state.Fenced, n.ID) {
-			observe(subject, subject+" is fenced", false)
+		if slices.Contains(state.Fenced, n.ID) {
+			observe(subject{node: n.ID}, fmt.Sprintf("node %d is fenced", n.ID), false)
 		} else if n.Broker && state.Source != 0 {
-			observe(subject, subject+" is unfenced", true)
+			observe(subject{node: n.ID}, fmt.Sprintf("node %d is unfenced", n.ID), true)
 		}
 	}
 	for _, p := range state.Partitions {
 		if !p.internal() {
-			observe(p.Name(), p.String(), false)
+			observe(subjectOf(p), p.String(), false)
 		}
 	}
-	return seen
 }
 
 // lastStates is what was last recorded of each node and partition.
 type lastStates struct {
 	nodes      map[int]history.NodeState
-	partitions map[string]string
+	partitions map[subject]string
 }
 
 func (l lastStates) update(state State, record func(history.Change)) {
@@ -94,8 +114,8 @@ func (l lastStates) update(state State, record func(history.Change)) {
 		}
 	}
 	for _, p := range state.Partitions {
-		if now := fmt.Sprint(p.Leader, p.Replicas, p.ISR); !p.internal() && l.partitions[p.Name()] != now {
-			l.partitions[p.Name()] = now
+		if now := fmt.Sprint(p.Leader, p.Replicas, p.ISR); !p.internal() && l.partitions[subjectOf(p)] != now {
+			l.partitions[subjectOf(p)] = now
 			record(history.Change{Partition: &history.PartitionState{Topic: p.Topic, Number: p.Number, Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR}})
 		}
 	}

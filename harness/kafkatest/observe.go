@@ -54,7 +54,7 @@ func leaderIn(state harness.State, topic harness.Topic, number int) (int, error)
 	return partition.Leader, nil
 }
 
-// Log returns what a node has logged, over all its restarts.
+// Log returns what a node has logged over all its restarts, or in a lease since that began.
 func (k *Cluster) Log(node int) string {
 	k.t.Helper()
 	log, err := k.cluster.Log(node)

@@ -19,6 +19,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/timeline"
 )
 
 // usage is what this process holds, which runs the clusters and on the local runtime their links too.
@@ -35,10 +37,10 @@ func measure(t *testing.T) usage {
 }
 
 // The connections between nodes come and go. This slack allows for them, and not for a leak in even one kind of fault.
-const slackGoroutines, slackFiles = 50, 40
+const slackGoroutines, slackFiles, slackHeapKB = 50, 40, 1000
 
-// staysFlat takes some steps before it measures, so that pools have filled. Logs, the trace and the timeline go on growing.
-func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n int)) {
+// staysFlat takes some steps before it measures, so that pools have filled.
+func staysFlat(t *testing.T, steps int, measure func(*testing.T) usage, step func(t *testing.T, n int)) {
 	take := func(from, to int) usage {
 		for n := from; n < to; n++ {
 			if !t.Run(fmt.Sprint(n), func(t *testing.T) { step(t, n) }) {
@@ -55,14 +57,14 @@ func staysFlat(t *testing.T, steps, keptKBPerStep int, step func(t *testing.T, n
 	g.Eventually(func() usage { return measure(t) }).Should(And(
 		HaveField("Goroutines", BeNumerically("<", before.Goroutines+slackGoroutines)),
 		HaveField("Files", BeNumerically("<", before.Files+slackFiles)),
-		HaveField("HeapKB", BeNumerically("<", before.HeapKB+steps*keptKBPerStep)),
+		HaveField("HeapKB", BeNumerically("<", before.HeapKB+slackHeapKB)),
 	))
 }
 
 func TestSoakLeases(t *testing.T) {
 	shared := kafkatest.Share(harness.Config{})
 	t.Cleanup(func() { expectations(t).Expect(shared.Stop()).To(Succeed()) })
-	staysFlat(t, 200, 60, func(t *testing.T, _ int) {
+	staysFlat(t, 200, measure, func(t *testing.T, _ int) {
 		k := shared.Lease(t)
 		load := k.Load(k.CreateTopic(harness.Topic{}), workload.Producer{}, workload.Consumer{})
 		load.AwaitMoreProcessed(3)
@@ -71,8 +73,12 @@ func TestSoakLeases(t *testing.T) {
 }
 
 func TestSoakFaultCycles(t *testing.T) {
-	k := kafkatest.Start(t, harness.Config{})
-	topic := k.CreateTopic(harness.Topic{})
+	g := expectations(t)
+	cluster, err := harness.Start(t.Context(), harness.Config{})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { g.Expect(cluster.Stop()).To(Succeed()) })
+	topic, err := cluster.CreateTopic(t.Context(), harness.Topic{})
+	g.Expect(err).NotTo(HaveOccurred())
 	quick := []chaos.Fault{
 		chaos.Latency(chaos.Brokers(), time.Millisecond),
 		chaos.Isolate(chaos.Brokers()).Traffic(chaos.Client),
@@ -82,7 +88,16 @@ func TestSoakFaultCycles(t *testing.T) {
 		chaos.Drop(wire.Metadata),
 		chaos.Slice(chaos.Brokers(), 64),
 	}
-	staysFlat(t, 1000, 10, func(t *testing.T, n int) {
+	// One test's logs, trace and timeline are its evidence, and are meant to grow. Nothing else is.
+	withoutRecords := func(t *testing.T) usage {
+		with := measure(t)
+		control.Of(cluster).TrimRecords()
+		timeline.Of(cluster).Trim()
+		without := measure(t)
+		t.Logf("the records took %d KB", with.HeapKB-without.HeapKB)
+		return without
+	}
+	staysFlat(t, 1000, withoutRecords, func(t *testing.T, n int) {
 		g, fault := expectations(t), quick[n%len(quick)]
 		switch n % 100 {
 		case 0:
@@ -90,14 +105,14 @@ func TestSoakFaultCycles(t *testing.T) {
 		case 50:
 			fault = chaos.Pause(chaos.FollowerOf(topic, 0))
 		}
-		active, err := chaos.Inject(t.Context(), k.Harness(), fault)
+		active, err := chaos.Inject(t.Context(), cluster, fault)
 		g.Expect(err).NotTo(HaveOccurred())
 		// The client leaves with its request unanswered, as one that has given up does.
-		client := fixtures.Client(t, k, kgo.DisableClientMetrics())
+		client := fixtures.Client(t, cluster, kgo.DisableClientMetrics())
 		go func() { _ = client.Ping(t.Context()) }()
 		g.Eventually(active.CheckTraffic).WithPolling(5 * time.Millisecond).Should(Succeed())
 		client.Close()
 		g.Expect(active.Heal(t.Context())).To(Succeed())
-		g.Expect(k.Harness().AwaitHealthy(t.Context())).To(Succeed())
+		g.Expect(cluster.AwaitHealthy(t.Context())).To(Succeed())
 	})
 }

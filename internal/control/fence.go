@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,9 +11,6 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/probe"
 )
 
-// registration is the only place that tells a broker's epoch: no request does.
-var registration = regexp.MustCompile(`Successfully registered broker \d+ with broker epoch (\d+)`)
-
 // Fence sends a last heartbeat in the name of a broker that is down, in which it asks to be fenced.
 // The controller then does what it would have done at the end of the session.
 func (c *Cluster) Fence(ctx context.Context, id int) error {
@@ -22,13 +18,13 @@ func (c *Cluster) Fence(ctx context.Context, id int) error {
 	if err != nil {
 		return err
 	}
-	registered := registration.FindAllStringSubmatch(n.log.String(), -1)
-	if len(registered) == 0 {
+	epoch := n.log.brokerEpoch()
+	if epoch == "" {
 		return fmt.Errorf("fence node %d: its log shows no registration; remove fence, and its session will end by itself", id)
 	}
 	request := kmsg.NewPtrBrokerHeartbeatRequest()
 	request.BrokerID, request.WantFence = int32(id), true
-	if request.BrokerEpoch, err = strconv.ParseInt(registered[len(registered)-1][1], 10, 64); err != nil {
+	if request.BrokerEpoch, err = strconv.ParseInt(epoch, 10, 64); err != nil {
 		return fmt.Errorf("fence node %d: %w", id, err)
 	}
 	return Administer(ctx, c, request, func(response *kmsg.BrokerHeartbeatResponse) error {

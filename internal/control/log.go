@@ -2,6 +2,8 @@ package control
 
 import (
 	"bytes"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,8 +24,10 @@ type logBuffer struct {
 	mu      sync.Mutex
 	text    []byte
 	dropped int
-	awaited []byte
-	printed chan struct{}
+	// droppedEpoch is the last broker epoch in the lines that were dropped.
+	droppedEpoch string
+	awaited      []byte
+	printed      chan struct{}
 }
 
 func (l *logBuffer) Write(p []byte) (int, error) {
@@ -35,11 +39,40 @@ func (l *logBuffer) Write(p []byte) (int, error) {
 		close(l.printed)
 	}
 	if len(l.text) > maxLogBytes {
-		cut := len(l.text) - maxLogBytes/2
-		cut += bytes.IndexByte(l.text[cut:], '\n') + 1
-		l.text, l.dropped = slices.Clone(l.text[cut:]), l.dropped+cut
+		l.keepLast(maxLogBytes / 2)
 	}
 	return len(p), nil
+}
+
+func (l *logBuffer) trim() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.keepLast(0)
+}
+
+// keepLast drops whole lines. The caller holds the mutex.
+func (l *logBuffer) keepLast(size int) {
+	cut := len(l.text) - size
+	cut += bytes.IndexByte(l.text[cut:], '\n') + 1
+	l.droppedEpoch = cmp.Or(lastEpochIn(l.text[:cut]), l.droppedEpoch)
+	l.text, l.dropped = append([]byte(nil), l.text[cut:]...), l.dropped+cut
+}
+
+// registration is the only place that tells a broker's epoch: no request does.
+var registration = regexp.MustCompile(`Successfully registered broker \d+ with broker epoch (\d+)`)
+
+func lastEpochIn(text []byte) (epoch string) {
+	for _, found := range registration.FindAllSubmatch(text, -1) {
+		epoch = string(found[1])
+	}
+	return epoch
+}
+
+// brokerEpoch is empty for a broker that has never registered.
+func (l *logBuffer) brokerEpoch() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return cmp.Or(lastEpochIn(l.text), l.droppedEpoch)
 }
 
 // awaitText returns a channel that is closed once text is written. An empty text never is.
@@ -76,6 +109,7 @@ func (l *logBuffer) String() string { return l.since(0) }
 // complaint picks from a JVM's output the lines that say why it ended: errors and
 // exceptions without their stack frames, or failing that its last lines.
 func complaint(output string) string {
+	output = strings.TrimPrefix(output, droppedNotice)
 	var picked []string
 	routine := false
 	for line := range strings.Lines(output) {

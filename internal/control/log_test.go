@@ -16,6 +16,7 @@ func TestComplaint(t *testing.T) {
 			"ERROR Exiting (kafka.Kafka$)\nConfigException: Invalid value",
 		},
 		"the JVM's own":   {routine + "Terminating due to java.lang.OutOfMemoryError\n", "Terminating due to java.lang.OutOfMemoryError"},
+		"after a trim":    {droppedNotice + routine + "Terminating due to x\n", "Terminating due to x"},
 		"before any log":  {"Error: Could not find or load main class\n", "Error: Could not find or load main class"},
 		"none: the tail":  {routine, strings.TrimSpace(routine)},
 		"a very long one": {"x" + strings.Repeat("é", complaintWidth), "x" + strings.Repeat("é", complaintWidth/2-1) + "..."},
@@ -35,6 +36,22 @@ func TestALogDropsItsOldestWholeLines(t *testing.T) {
 	g.Expect(log.since(position)).To(Equal("latest\n"))
 	g.Expect(len(log.String())).To(BeNumerically("~", maxLogBytes/2, len(line)))
 	g.Expect(log.String()[:len(droppedNotice+line)]).To(Equal(droppedNotice + line))
+}
+
+func TestTheLastBrokerEpochOutlastsItsLine(t *testing.T) {
+	g := NewWithT(t)
+	var log logBuffer
+	g.Expect(log.brokerEpoch()).To(BeEmpty())
+	for _, epoch := range []string{"7", "12"} {
+		_, _ = fmt.Fprintln(&log, "INFO Successfully registered broker 1 with broker epoch", epoch)
+		g.Expect(log.brokerEpoch()).To(Equal(epoch))
+		for range 2 {
+			_, _ = fmt.Fprintln(&log, "chatter")
+			log.trim()
+		}
+		g.Expect(log.String()).NotTo(ContainSubstring("registered"))
+		g.Expect(log.brokerEpoch()).To(Equal(epoch))
+	}
 }
 
 func TestAnAwaitedTextIsFoundAcrossWrites(t *testing.T) {

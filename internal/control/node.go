@@ -126,6 +126,27 @@ func (c *Cluster) Logs() map[int]string {
 	return logs
 }
 
+// LogEnds returns the position that the log of every such node has reached.
+func (c *Cluster) LogEnds() map[int]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ends := map[int]int{}
+	for id, n := range c.nodes {
+		ends[id] = n.log.end()
+	}
+	return ends
+}
+
+// TrimRecords drops the traffic that has ended, and the logs so far.
+func (c *Cluster) TrimRecords() {
+	c.tap.Trim()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.nodes {
+		n.log.trim()
+	}
+}
+
 // Log returns one node's output.
 func (c *Cluster) Log(id int) (string, error) {
 	n, err := c.node(id)

@@ -62,8 +62,11 @@ func handleEvidence(all map[string]handler) {
 	on(all, remote.Recorded, func(_ context.Context, l *lease, known remote.Counts) (remote.Timeline, error) {
 		return l.timeline(known), nil
 	})
-	on(all, remote.Log, func(_ context.Context, l *lease, node int) (string, error) { return control.Of(l.cluster).Log(node) })
-	on(all, remote.Logs, func(_ context.Context, l *lease, _ none) (map[int]string, error) { return l.cluster.Logs(), nil })
+	on(all, remote.Log, func(_ context.Context, l *lease, node int) (string, error) {
+		_, err := control.Of(l.cluster).Log(node)
+		return l.log(node), err
+	})
+	on(all, remote.Logs, func(_ context.Context, l *lease, _ none) (map[int]string, error) { return l.logs(), nil })
 	on(all, remote.LogSince, func(_ context.Context, l *lease, from remote.LogPosition) (part remote.LogPart, _ error) {
 		part.Text, part.Next = control.Of(l.cluster).LogSince(from.Node, from.Position)
 		return part, nil

@@ -33,6 +33,8 @@ type lease struct {
 	// before counts what the recorder had when the lease began, and opening is the state that those changes led to.
 	before  struct{ faults, events, changes int }
 	opening []history.Change
+	// logsFrom is where each node's log had got to.
+	logsFrom map[int]int
 
 	mu     sync.Mutex
 	faults []*chaos.Active
@@ -45,21 +47,10 @@ func newLease(held context.Context, number int, cluster *harness.Cluster, holder
 	recorder := timeline.Of(cluster)
 	changes := recorder.Changes()
 	l.before.faults, l.before.events, l.before.changes = len(recorder.Faults()), len(recorder.Events()), len(changes)
-	l.opening = latest(changes)
+	l.opening = timeline.LastOfNodes(changes)
+	l.logsFrom = control.Of(cluster).LogEnds()
 	recorder.Note("leased to " + cmp.Or(advice.Printable(holder.Name), fmt.Sprint("process ", holder.Process)))
 	return l
-}
-
-// latest keeps the last change of each node.
-func latest(changes []history.Change) (kept []history.Change) {
-	seen := map[int]bool{}
-	for _, change := range slices.Backward(changes) {
-		if change.Node != nil && !seen[change.Node.ID] {
-			seen[change.Node.ID], kept = true, append(kept, change)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
 }
 
 func (l *lease) grant() *remote.Grant {
@@ -84,6 +75,20 @@ func (l *lease) timeline(known remote.Counts) remote.Timeline {
 		Events:  recorder.Events()[l.before.events+known.Events:],
 		Changes: slices.Concat(l.opening, recorder.Changes()[l.before.changes:])[known.Changes:],
 	}
+}
+
+// log leaves out what earlier tests caused, which could otherwise satisfy this one's assertion.
+func (l *lease) log(node int) string {
+	text, _ := control.Of(l.cluster).LogSince(node, l.logsFrom[node])
+	return text
+}
+
+func (l *lease) logs() map[int]string {
+	logs := map[int]string{}
+	for node := range control.Of(l.cluster).LogEnds() {
+		logs[node] = l.log(node)
+	}
+	return logs
 }
 
 func (l *lease) awaitCalls() {

@@ -121,6 +121,19 @@ func TestNextLeaseFindsNothingOfTheLast(t *testing.T) {
 	if groups := must(fixtures.Admin(t, k).ListGroups(t.Context()))(t); len(groups) > 0 {
 		t.Errorf("it still has %v", groups.Groups())
 	}
+	if log := k.Log(1) + k.Harness().Logs()[2]; strings.Contains(log, "Kafka Server started") || strings.Contains(log, "dropped earlier lines") {
+		t.Errorf("its logs begin before the lease:\n%s", log)
+	}
+	if old := k.Harness().Trace(0).Select(wire.Filter{Topic: "orders"}); len(old) > 0 {
+		t.Errorf("the owner still keeps %v", old)
+	}
+	if _, err := chaos.Inject(t.Context(), k.Harness(), chaos.Kill(chaos.Node(1)).FenceNow()); err != nil {
+		t.Errorf("with its registration gone from the log, a broker cannot be fenced: %v", err)
+	}
+	if err := k.Harness().Stop(); err != nil {
+		t.Fatal(err)
+	}
+	k = kafkatest.Attach(name).Lease(t)
 	wantPristine(t, k)
 }
 
@@ -233,7 +246,7 @@ func TestWholeClusterCrossesTheSocket(t *testing.T) {
 		if unmet.InForce() || unmet.Heal(t.Context()) != nil {
 			t.Error("a heal must end the fault, and may be repeated")
 		}
-		if _, err := k.Harness().Log(9); !errors.Is(err, harness.ErrInvalid) || !strings.Contains(k.Log(1), "Kafka Server started") {
+		if _, err := k.Harness().Log(9); !errors.Is(err, harness.ErrInvalid) || !strings.Contains(k.Log(1), topic.Name) {
 			t.Errorf("the logs are not those of nodes 1 to 3: %v", err)
 		}
 		if must(k.Harness().Usage(1))(t).Memory == 0 || len(k.Features()) == 0 {

@@ -111,6 +111,10 @@ func (l *Lender) restore(ctx context.Context, ended *lease) {
 		err = restoring.Wait()
 	}
 	switch {
+	case err == nil && owned && last:
+		// Each test has kept its own evidence.
+		control.Of(cluster).TrimRecords()
+		timeline.Of(cluster).Trim()
 	case err == nil || ctx.Err() != nil:
 	case owned:
 		l.retire(cluster, fmt.Errorf("after %s, %w", cmp.Or(ended.holder.Name, "the last lease"), err))

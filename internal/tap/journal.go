@@ -147,6 +147,14 @@ func (j *journal) live() []*connection {
 	return slices.Collect(maps.Values(j.open))
 }
 
+// Trim drops all that has ended. It leaves no mark of a gap, so call it only when nobody will ask for the past.
+func (t *Tap) Trim() {
+	j := t.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.connections, j.routine, j.notable, j.servers = shelf[wire.Connection]{}, shelf[wire.Exchange]{}, shelf[wire.Exchange]{}, map[stream]int{}
+}
+
 // Trace returns what had not ended before a time.
 func (t *Tap) Trace(since time.Duration) wire.Trace {
 	// What is settled between the two looks is seen twice, and never missed.

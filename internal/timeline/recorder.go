@@ -22,6 +22,8 @@ type Recorder struct {
 	faults  []history.Fault
 	events  []history.Event
 	changes []history.Change
+	// trimmed counts the faults that came before those above.
+	trimmed int
 }
 
 // NewRecorder starts a clock. Each event is also written to log, unless that is nil.
@@ -82,13 +84,40 @@ func (r *Recorder) Changes() []history.Change {
 func (r *Recorder) BeginFault(spelling string, nodes []int) (end func(metNoTraffic bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	index := len(r.faults)
+	number := r.trimmed + len(r.faults)
 	r.faults = append(r.faults, history.Fault{Spelling: spelling, Nodes: slices.Clone(nodes), Begin: r.Now()})
 	return func(metNoTraffic bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.faults[index].End, r.faults[index].MetNoTraffic = r.Now(), metNoTraffic
+		if index := number - r.trimmed; index >= 0 {
+			r.faults[index].End, r.faults[index].MetNoTraffic = r.Now(), metNoTraffic
+		}
 	}
+}
+
+// Trim drops the past, but for each node's last state, and the faults from the first that is in force.
+// Nothing may be following the recorder.
+func (r *Recorder) Trim() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	over := slices.IndexFunc(r.faults, func(f history.Fault) bool { return f.End == 0 })
+	if over < 0 {
+		over = len(r.faults)
+	}
+	r.faults, r.trimmed = append([]history.Fault(nil), r.faults[over:]...), r.trimmed+over
+	r.events, r.changes = nil, LastOfNodes(r.changes)
+}
+
+// LastOfNodes keeps the last change of each node.
+func LastOfNodes(changes []history.Change) (kept []history.Change) {
+	seen := map[int]bool{}
+	for _, change := range slices.Backward(changes) {
+		if change.Node != nil && !seen[change.Node.ID] {
+			seen[change.Node.ID], kept = true, append(kept, change)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
 }
 
 // Faults returns every fault so far, in order of injection.
