@@ -45,10 +45,10 @@ func (in *injection) match(ctx context.Context, target Target) ([]int, error) {
 	case roleLeader, roleFollower:
 		return in.matchReplica(target)
 	case roleCoordinator:
-		id, err := in.cluster.GroupCoordinator(ctx, target.argument)
+		id, err := in.cluster.Coordinator(ctx, target.argument)
 		return []int{id}, err
 	case roleTxnCoordinator:
-		id, err := in.cluster.TransactionCoordinator(ctx, target.argument)
+		id, err := in.cluster.TxnCoordinator(ctx, target.argument)
 		return []int{id}, err
 	case roleBrokers:
 		return in.ids(isBroker), nil

@@ -15,8 +15,8 @@ import (
 type Lease struct {
 	// Name is the one that "kraftchaos up" was given.
 	Name string
-	// Shared lets other shared leases run beside this one. Faults are then refused.
-	Shared bool
+	// Join lets others that join run beside this one. Faults are then refused.
+	Join bool
 	// Holder is shown to those who wait, as a test's name is. A holder that would wait
 	// for itself, or for one whose name and a slash begin its own, is refused.
 	Holder string
@@ -30,7 +30,7 @@ func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
 	if err := socket.CheckName(lease.Name); err != nil {
 		return nil, fmt.Errorf("%w: attach: %w", ErrInvalid, err)
 	}
-	leased, err := remote.Attach(ctx, lease.Name, remote.Holder{Name: lease.Holder, Shared: lease.Shared}, lease.Log)
+	leased, err := remote.Attach(ctx, lease.Name, remote.Holder{Name: lease.Holder, Join: lease.Join}, lease.Log)
 	if err != nil {
 		return nil, fmt.Errorf("lease a cluster: %w", err)
 	}

@@ -184,13 +184,13 @@ func (v view) leaderEpochs() (sum int) {
 
 var errNoBroker = errors.New("no broker answers")
 
-// GroupCoordinator returns the broker that coordinates a consumer group, or would if it existed.
-func (c *Cluster) GroupCoordinator(ctx context.Context, group string) (int, error) {
+// Coordinator returns the broker that coordinates a consumer group, or would if it existed.
+func (c *Cluster) Coordinator(ctx context.Context, group string) (int, error) {
 	return c.coordinator(ctx, probe.GroupCoordinator, group)
 }
 
-// TransactionCoordinator returns the broker that coordinates a transactional id, or would if it existed.
-func (c *Cluster) TransactionCoordinator(ctx context.Context, id string) (int, error) {
+// TxnCoordinator returns the broker that coordinates a transactional id, or would if it existed.
+func (c *Cluster) TxnCoordinator(ctx context.Context, id string) (int, error) {
 	return c.coordinator(ctx, probe.TransactionCoordinator, id)
 }
 

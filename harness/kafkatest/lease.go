@@ -22,7 +22,7 @@ const reportingTime = 2 * time.Second
 var errOutOfTime = advice.New(errors.New("go test's timeout is near, and the lease has not come")).
 	Try("call t.Parallel before Lease and not after it, or raise -timeout")
 
-func attach(t testing.TB, name string, shared bool) (*Cluster, error) {
+func attach(t testing.TB, name string, join bool) (*Cluster, error) {
 	t.Helper()
 	k := &Cluster{t: t, leased: true}
 	// The clean-up is registered first, for the same reason as in start.
@@ -45,7 +45,7 @@ func attach(t testing.TB, name string, shared bool) (*Cluster, error) {
 		}
 	}
 	var err error
-	if k.cluster, err = harness.Attach(waiting, harness.Lease{Name: name, Shared: shared, Holder: holderName(t), Log: t.Output()}); err != nil {
+	if k.cluster, err = harness.Attach(waiting, harness.Lease{Name: name, Join: join, Holder: holderName(t), Log: t.Output()}); err != nil {
 		return nil, err
 	}
 	k.begin()

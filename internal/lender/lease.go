@@ -109,7 +109,7 @@ func (l *lease) owns(name string) bool {
 }
 
 func (l *lease) inject(ctx context.Context, spelling string) (remote.FaultStatus, error) {
-	if l.holder.Shared {
+	if l.holder.Join {
 		return remote.FaultStatus{}, fmt.Errorf("%w: %q would strike the other tests that share the cluster; use Lease, not Join", harness.ErrInvalid, spelling)
 	}
 	fault, err := chaos.Parse(spelling)

@@ -169,7 +169,7 @@ func TestDeadHolderIsCleanedUpAfter(t *testing.T) {
 		giveUp()
 	}()
 	want := fmt.Sprintf("waiting for the doomed one in process %d", holder.Process.Pid)
-	if _, err := harness.Attach(waiting, harness.Lease{Name: name, Shared: true, Log: said}); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := harness.Attach(waiting, harness.Lease{Name: name, Join: true, Log: said}); err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("beside an exclusive lease, another got %v", err)
 	}
 	if err := holder.Process.Kill(); err != nil {

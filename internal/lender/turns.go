@@ -51,7 +51,7 @@ func (q *turns) enter(holder remote.Holder) (*turn, error) {
 	for i, t := range q.queue {
 		switch {
 		case !t.encloses(holder):
-		case t.Shared && holder.Shared:
+		case t.Join && holder.Join:
 			at = min(at, i+1) // Behind an exclusive one it would wait for its own parent.
 		default:
 			return nil, fmt.Errorf("%w: %s %w, so %s would wait for ever; lease it once, in the innermost test",
@@ -88,7 +88,7 @@ func (q *turns) obstacle(own *turn) (ahead string, changed <-chan struct{}) {
 		q.changed = make(chan struct{})
 	}
 	for _, t := range q.queue[:slices.Index(q.queue, own)] {
-		if !t.Shared || !own.Shared {
+		if !t.Join || !own.Join {
 			return t.String(), q.changed
 		}
 	}

@@ -20,7 +20,7 @@ func TestTurnsExclude(t *testing.T) {
 		var q turns
 		for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
 			if len(q.queue) == 0 || rapid.Bool().Draw(t, "enter") {
-				if _, err := q.enter(remote.Holder{Name: strconv.Itoa(step), Shared: rapid.Bool().Draw(t, "shared")}); err != nil {
+				if _, err := q.enter(remote.Holder{Name: strconv.Itoa(step), Join: rapid.Bool().Draw(t, "join")}); err != nil {
 					t.Fatal(err)
 				}
 			} else {
@@ -29,7 +29,7 @@ func TestTurnsExclude(t *testing.T) {
 			going, exclusive := 0, false
 			for _, own := range q.queue {
 				if ahead, _ := q.obstacle(own); ahead == "" {
-					going, exclusive = going+1, exclusive || !own.Shared
+					going, exclusive = going+1, exclusive || !own.Join
 				}
 			}
 			if exclusive && going > 1 || going == 0 && len(q.queue) > 0 {
@@ -49,13 +49,13 @@ func TestTurnsOfSubtests(t *testing.T) {
 		ahead, _ := q.obstacle(own)
 		return ahead == ""
 	}
-	if !mayGo(remote.Holder{Name: "TestA", Shared: true}) || mayGo(remote.Holder{Name: "TestAB"}) {
+	if !mayGo(remote.Holder{Name: "TestA", Join: true}) || mayGo(remote.Holder{Name: "TestAB"}) {
 		t.Error("an exclusive lease must wait for a shared one")
 	}
-	if mayGo(remote.Holder{Name: "TestC", Shared: true}) {
+	if mayGo(remote.Holder{Name: "TestC", Join: true}) {
 		t.Error("shared leases could keep an exclusive one waiting for ever")
 	}
-	if !mayGo(remote.Holder{Name: "TestA/sub", Shared: true}) {
+	if !mayGo(remote.Holder{Name: "TestA/sub", Join: true}) {
 		t.Error("a subtest waits for one that waits for its parent")
 	}
 	if _, err := q.enter(remote.Holder{Name: "TestA/other"}); !errors.Is(err, ErrHeld) {

@@ -62,7 +62,7 @@ type Holder struct {
 	Process int
 	// Instance tells processes apart that have one id, as those in containers do.
 	Instance string
-	Shared   bool
+	Join     bool
 }
 
 // Notice is what a lease waits for, or its grant.

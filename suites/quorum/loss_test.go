@@ -130,7 +130,7 @@ func lossAmongCombinedNodes() {
 	It("Q5: groups and transactions work until a replica of their internal topic dies", func() {
 		const group = "billing"
 		topic := k.CreateTopic(harness.Topic{})
-		coordinator, err := k.Harness().GroupCoordinator(k.Context(), group)
+		coordinator, err := k.Harness().Coordinator(k.Context(), group)
 		Expect(err).NotTo(HaveOccurred())
 		outage := loseQuorum()
 
@@ -250,7 +250,7 @@ func lossOfASoleController() {
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(func() []harness.Partition { return k.State().Topic("__consumer_offsets") }).Should(BeEmpty())
 		findCoordinator := func() error {
-			_, err := k.Harness().GroupCoordinator(k.Context(), "first")
+			_, err := k.Harness().Coordinator(k.Context(), "first")
 			return err
 		}
 

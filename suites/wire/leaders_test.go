@@ -137,14 +137,14 @@ var _ = Describe("franz-go and a stale leader", Ordered, ContinueOnFailure, func
 		k.Inject(chaos.MoveLeader(topic, 0))
 		Eventually(k.History).Should(RefreshAndRetry(check.Refresh{Filter: wire.Filter{Client: group, API: wire.Fetch}}))
 
-		old, err := k.Harness().GroupCoordinator(k.Context(), group)
+		old, err := k.Harness().Coordinator(k.Context(), group)
 		Expect(err).NotTo(HaveOccurred())
 		for _, p := range k.State().Topic("__consumer_offsets") {
 			if p.Leader == old {
 				k.Inject(chaos.MoveLeader(harness.Topic{Name: p.Topic}, p.Number))
 			}
 		}
-		current, err := k.Harness().GroupCoordinator(k.Context(), group)
+		current, err := k.Harness().Coordinator(k.Context(), group)
 		Expect(current, err).NotTo(Equal(old))
 		Eventually(k.History).Should(And(
 			SeeError(wire.Filter{Client: group, Broker: old, Error: wire.NotCoordinator}),
