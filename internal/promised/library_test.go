@@ -66,7 +66,8 @@ func describeType(named types.Type) (facts []string) {
 	switch shape := named.Underlying().(type) {
 	case *types.Struct:
 		facts = append(facts, " struct")
-		if types.Comparable(named) {
+		// A handle is used only through its pointer.
+		if isHandle := types.NewMethodSet(named).Len() < types.NewMethodSet(types.NewPointer(named)).Len(); !isHandle && types.Comparable(named) {
 			facts = append(facts, " is comparable")
 		}
 		for i := range shape.NumFields() {
