@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -166,26 +165,6 @@ func (c *Cluster) Inspect(id int) (agent.Process, error) {
 		return process, fmt.Errorf("node %d: %w", id, err)
 	}
 	return process, nil
-}
-
-// Election is the outcome of the latest election that a node knows of.
-type Election struct {
-	Leader int `json:"leaderId"`
-	Epoch  int `json:"leaderEpoch"`
-}
-
-// Election reads what a node has written down about the quorum. No request would get
-// it: a controller tells its epoch only if it leads, and a broker forwards the question.
-func (c *Cluster) Election(id int) (Election, error) {
-	var election Election
-	content, err := c.site.Agent().Read(nodeDir(id) + "/" + kraft.QuorumStateFile)
-	if err == nil {
-		err = json.Unmarshal(content, &election)
-	}
-	if err != nil {
-		return Election{Leader: -1}, fmt.Errorf("node %d has recorded no election: %w", id, err)
-	}
-	return election, nil
 }
 
 // LogSince returns what a node has logged from a position on, and the position after that.

@@ -52,7 +52,7 @@ func (r *run) notePaused(paused bool) {
 // startNode launches a node's process. The caller holds n.changing.
 func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	c.mu.Lock()
-	kafka := n.kafka
+	kafka, mayHaveLostItsVote := n.kafka, c.topology.Dynamic && c.specOf(n.id).Controller
 	properties := c.topology.Properties(*c.specOf(n.id), kraft.Placement{
 		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)),
 	})
@@ -65,6 +65,9 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
 	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: flags}
 	files := append(c.nodeProgram(n.id, kafka, &launch), logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
+	if mayHaveLostItsVote {
+		files = append(files, c.concede(n.id)...)
+	}
 	var err error
 	started.process, err = c.launchJVM(ctx, launch, files...)
 	if err != nil {
