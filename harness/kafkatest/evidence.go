@@ -14,7 +14,19 @@ import (
 func trialOptions(t testing.TB) trial.Options {
 	_, plain := t.(*testing.T)
 	name := t.Name()
-	return trial.Options{Name: name, Rerun: func(seed uint64) string { return rerunCommand(name, plain, seed) }}
+	return trial.Options{Name: name, Rerun: func(seed uint64) string {
+		// Under Ginkgo a cluster from BeforeAll serves several specs, and the seed repeats its choices only if they all run again.
+		return rerunCommand(commonWords(name, t.Name()), plain, seed)
+	}}
+}
+
+// commonWords returns the words with which both texts begin.
+func commonWords(a, b string) string {
+	first, second, n := strings.Split(a, " "), strings.Split(b, " "), 0
+	for n < min(len(first), len(second)) && first[n] == second[n] {
+		n++
+	}
+	return strings.Join(first[:n], " ")
 }
 
 // pointers returns the lines that say where the evidence is, and how to run the test again.

@@ -86,6 +86,8 @@ type Closed struct {
 	Failure string `json:"failure,omitzero"`
 	// Failed marks a run that did not pass, for whatever reason.
 	Failed bool `json:"failed,omitzero"`
+	// Rerun, if there is one, replaces the manifest's: what a cluster served is known only at its end.
+	Rerun string `json:"rerun,omitzero"`
 	// Seals are by the name of each file but the manifest. That of the history covers what is before this line. Close sets them.
 	Seals map[string]Seal `json:"seals"`
 }

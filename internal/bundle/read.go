@@ -173,6 +173,7 @@ func (b *Bundle) addLine(line Line) error {
 		h.Changes, h.End = append(h.Changes, *line.Change), max(h.End, line.Change.At)
 	case line.Closed != nil:
 		b.seals, b.failed, b.Failure, h.End = line.Closed.Seals, line.Closed.Failed, line.Closed.Failure, line.Closed.At
+		b.Rerun = cmp.Or(line.Closed.Rerun, b.Rerun)
 	case line.Topic < 1 || line.Topic > len(h.Topics):
 		return errOutOfTurn
 	default:

@@ -1,6 +1,7 @@
 package bundle_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"reflect"
@@ -162,7 +163,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 			return c
 		})
 		manifest := bundle.Manifest{
-			Format: bundle.Format, Name: arbitrary[string](t), Seed: arbitrary[uint64](t), Rerun: h.Rerun, Started: time.Unix(1e9, 1).UTC(), Config: json.RawMessage("{}"),
+			Format: bundle.Format, Name: arbitrary[string](t), Seed: arbitrary[uint64](t), Rerun: arbitrary[string](t), Started: time.Unix(1e9, 1).UTC(), Config: json.RawMessage("{}"),
 		}
 		log, output, failure := "\n"+string(arbitrary[[]byte](t)), arbitrary[[]byte](t), arbitrary[string](t)
 
@@ -171,12 +172,13 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		write(w, h)
 		w.Log(12, log)
 		g.Expect(w.Write(output)).To(Equal(len(output)))
-		g.Expect(w.Close(bundle.Closed{At: h.End, Failure: failure})).To(Succeed())
+		g.Expect(w.Close(bundle.Closed{At: h.End, Failure: failure, Rerun: h.Rerun})).To(Succeed())
 		g.Expect(filepath.Dir(filepath.Dir(w.Dir()))).To(Equal(root), "no name leads out of the root")
 
 		read, err := bundle.Read(w.Dir())
 		g.Expect(err).NotTo(HaveOccurred())
-		h.Evidence = w.Dir()
+		h.Evidence, h.Rerun = w.Dir(), cmp.Or(h.Rerun, manifest.Rerun)
+		manifest.Rerun = h.Rerun
 		g.Expect(read.History).To(Equal(h))
 		g.Expect(read.Manifest).To(Equal(manifest))
 		g.Expect(read.Logs).To(Equal(map[int]string{12: log}))

@@ -120,5 +120,5 @@ func (s *scribe) close(failed bool, failure string) error {
 		}
 	}
 	s.catchUp()
-	return s.Close(bundle.Closed{At: now, Failed: failed, Failure: failure})
+	return s.Close(bundle.Closed{At: now, Failed: failed, Failure: failure, Rerun: s.trial.Rerun()})
 }
