@@ -1,6 +1,7 @@
 package lender_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -39,14 +40,25 @@ func TestLentClusterStaysItsOwners(t *testing.T) {
 		t.Errorf("for three brokers it offers %q, because %q: %v", standing, why, err)
 	}
 
+	struck := must(harness.Attach(t.Context(), harness.Lease{Name: lent}))(t)
+	tests = must(struck.CreateTopic(t.Context(), harness.Topic{}))(t)
 	pause := owner.Inject(chaos.Pause(chaos.Node(1)))
-	if _, err := harness.Attach(t.Context(), harness.Lease{Name: lent}); err == nil || !strings.Contains(err.Error(), "kraftchaos heal") {
+	if err := struck.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	// The refusal must not wait until the clean-up has timed out.
+	sooner, cancel := context.WithTimeout(t.Context(), owner.Harness().Config().Timeout/2)
+	defer cancel()
+	if _, err := harness.Attach(sooner, harness.Lease{Name: lent}); err == nil || !strings.Contains(err.Error(), "kraftchaos heal") {
 		t.Errorf("under the owner's fault a lease got %v", err)
 	}
 	pause.Heal()
 
 	cluster := must(harness.Attach(t.Context(), harness.Lease{Name: lent}))(t)
 	defer cluster.Stop() //nolint:errcheck // The end of a lease cannot fail.
+	if state := must(cluster.State(t.Context()))(t); len(state.Topic(tests.Name)) > 0 {
+		t.Errorf("the owner's fault saved a test's topic:\n%s", state)
+	}
 	server.Close()
 	<-cluster.Context().Done()
 	if _, err := cluster.State(t.Context()); err == nil || !strings.Contains(err.Error(), "has ended") || errors.Is(err, harness.ErrStopped) {

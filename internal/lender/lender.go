@@ -27,6 +27,8 @@ type Lender struct {
 	original string
 	// retired is why the last cluster was stopped, and failed why none could be started.
 	retired, failed error
+	// untidied are the ended leases of somebody else's cluster whose things are yet to be deleted.
+	untidied []*lease
 
 	cluster   atomic.Pointer[harness.Cluster]
 	lastLease atomic.Int64

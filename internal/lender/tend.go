@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/control"
 	"github.com/kraftchaos/kraftchaos/internal/probe"
 	"github.com/kraftchaos/kraftchaos/internal/timeline"
@@ -25,7 +24,7 @@ func (l *Lender) prepare(ctx context.Context, tell func(string)) (*harness.Clust
 	defer l.tending.Unlock()
 	cluster := l.cluster.Load()
 	if cluster != nil {
-		if err := verify(ctx, cluster); err != nil && l.start == nil {
+		if err := l.verify(ctx, cluster); err != nil && l.start == nil {
 			return nil, err
 		} else if err != nil {
 			l.retire(cluster, err)
@@ -41,16 +40,17 @@ func (l *Lender) prepare(ctx context.Context, tell func(string)) (*harness.Clust
 	return cluster, nil
 }
 
-func verify(ctx context.Context, cluster *harness.Cluster) error {
-	for _, fault := range timeline.Of(cluster).Faults() {
-		if fault.End == 0 {
-			return advice.New(fmt.Errorf("%q is in force, and no test injected it", fault.Spelling)).Try("kraftchaos heal")
+func (l *Lender) verify(ctx context.Context, cluster *harness.Cluster) error {
+	err := unlessStruck(ctx, cluster, func(ctx context.Context) error {
+		if err := cluster.AwaitHealthy(ctx); err != nil {
+			return fmt.Errorf("the cluster is not healthy: %w", err)
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	if err := cluster.AwaitHealthy(ctx); err != nil {
-		return fmt.Errorf("the cluster is not healthy: %w", err)
-	}
-	return nil
+	return l.tidyLent(ctx, cluster)
 }
 
 // replace tries only until the first failure, which every later test would otherwise sit out again.
@@ -93,34 +93,44 @@ func (l *Lender) restore(ctx context.Context, ended *lease) {
 		return
 	}
 	l.users--
-	owned, last := l.start != nil, l.users == 0
-	var state harness.State
 	err := ended.healAll(ctx)
-	if err == nil {
-		state, err = awaitHealth(ctx, cluster)
-	}
-	if err == nil {
-		// The next test waits for both.
-		var restoring errgroup.Group
-		restoring.Go(func() error {
-			return tidy(ctx, cluster, state, func(name string) bool { return owned && last || ended.owns(name) })
-		})
-		if owned && last {
-			restoring.Go(func() error { return l.checkUnchanged(ctx, cluster, state) })
-		}
-		err = restoring.Wait()
-	}
 	switch {
-	case err == nil && owned && last:
-		// Each test has kept its own evidence.
-		control.Of(cluster).TrimRecords()
-		timeline.Of(cluster).Trim()
-	case err == nil || ctx.Err() != nil:
-	case owned:
-		l.retire(cluster, fmt.Errorf("after %s, %w", cmp.Or(ended.holder.Name, "the last lease"), err))
+	case l.start == nil && err == nil:
+		l.untidied = append(l.untidied, ended)
+		_ = l.tidyLent(ctx, cluster) // The next lease tries again.
+	case l.start == nil:
+		noteUnrestored(ctx, cluster, err)
 	default:
-		cluster.Note(fmt.Sprintf("not restored after a lease: %v", err))
+		if err == nil {
+			err = l.tidyOwned(ctx, ended)
+		}
+		if err != nil && ctx.Err() == nil {
+			l.retire(cluster, fmt.Errorf("after %s, %w", cmp.Or(ended.holder.Name, "the last lease"), err))
+		}
 	}
+}
+
+// tidyOwned deletes a lease's own things, and after the last of those that shared the cluster, everything.
+func (l *Lender) tidyOwned(ctx context.Context, ended *lease) error {
+	cluster := ended.cluster
+	state, err := awaitHealth(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	if l.users > 0 {
+		return tidy(ctx, cluster, state, ended.owns)
+	}
+	// The next test waits for both.
+	var restoring errgroup.Group
+	restoring.Go(func() error { return tidy(ctx, cluster, state, func(string) bool { return true }) })
+	restoring.Go(func() error { return l.checkUnchanged(ctx, cluster, state) })
+	if err := restoring.Wait(); err != nil {
+		return err
+	}
+	// Each test has kept its own evidence.
+	control.Of(cluster).TrimRecords()
+	timeline.Of(cluster).Trim()
+	return nil
 }
 
 func (l *Lender) checkUnchanged(ctx context.Context, cluster *harness.Cluster, state harness.State) error {
