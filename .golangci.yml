@@ -44,97 +44,97 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/internal/advice/*.go", "**/internal/child/*.go", "**/internal/janitor/*.go", "**/internal/secure/*.go", "**/internal/links/*.go", "!$test"]
+          files: ["**/internal/text/errmsg/*.go", "**/internal/runtime/child/*.go", "**/internal/runtime/janitor/*.go", "**/internal/cluster/secure/*.go", "**/internal/proxy/links/*.go", "!$test"]
           deny: &project
             - pkg: github.com/kraftchaos/kraftchaos
               desc: see the table of packages in docs/architecture.md
         kraft:
           list-mode: lax
-          files: ["**/internal/kraft/*.go", "!$test"]
+          files: ["**/internal/cluster/kraft/*.go", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/secure
+            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
         helpers:
           list-mode: lax
-          files: ["**/internal/await/*.go", "**/internal/cache/*.go", "!$test"]
+          files: ["**/internal/await/*.go", "**/internal/runtime/cache/*.go", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         agent:
           list-mode: lax
-          files: ["**/internal/agent/*.go", "!$test"]
+          files: ["**/internal/runtime/agent/*.go", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/links
+            - github.com/kraftchaos/kraftchaos/internal/proxy/links
         sidecar:
           list-mode: lax
           files: ["**/docker/sidecar/*.go", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
         probe:
           list-mode: lax
-          files: ["**/internal/probe/*.go", "!$test"]
+          files: ["**/internal/cluster/probe/*.go", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/kraft
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
         runtime:
           list-mode: lax
           files: ["**/internal/runtime/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/docker/sidecar
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cache
-            - github.com/kraftchaos/kraftchaos/internal/child
-            - github.com/kraftchaos/kraftchaos/internal/janitor
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/links
+            - github.com/kraftchaos/kraftchaos/internal/runtime/cache
+            - github.com/kraftchaos/kraftchaos/internal/runtime/child
+            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/proxy/links
             - github.com/kraftchaos/kraftchaos/internal/runtime$
         tap:
           list-mode: lax
-          files: ["**/internal/tap/**", "!$test"]
+          files: ["**/internal/proxy/tap/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
         control:
           list-mode: lax
-          files: ["**/internal/control/**", "!$test"]
+          files: ["**/internal/cluster/control/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cache
-            - github.com/kraftchaos/kraftchaos/internal/classes
-            - github.com/kraftchaos/kraftchaos/internal/janitor
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/links
-            - github.com/kraftchaos/kraftchaos/internal/probe
+            - github.com/kraftchaos/kraftchaos/internal/runtime/cache
+            - github.com/kraftchaos/kraftchaos/internal/cluster/classes
+            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/proxy/links
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
             - github.com/kraftchaos/kraftchaos/internal/runtime
-            - github.com/kraftchaos/kraftchaos/internal/tap
-            - github.com/kraftchaos/kraftchaos/internal/secure
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
+            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
         wire:
           list-mode: lax
           files: ["**/harness/wire/**", "!$test"]
           deny: *project
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         history:
           list-mode: lax
           files: ["**/harness/history/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         check:
           list-mode: lax
           files: ["**/harness/check/**", "!$test"]
@@ -142,8 +142,8 @@ linters:
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/spelling
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/text/syntax
         report:
           list-mode: lax
           files: ["**/harness/report/**", "!$test"]
@@ -152,16 +152,16 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/check
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         workload:
           list-mode: lax
           files: ["**/harness/workload/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/child
+            - github.com/kraftchaos/kraftchaos/internal/runtime/child
         harness:
           list-mode: lax
           files: ["**/harness/*.go", "!$test"]
@@ -169,16 +169,16 @@ linters:
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/probe
-            - github.com/kraftchaos/kraftchaos/internal/remote
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
+            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
             - github.com/kraftchaos/kraftchaos/internal/runtime$
-            - github.com/kraftchaos/kraftchaos/internal/socket
-            - github.com/kraftchaos/kraftchaos/internal/secure
-            - github.com/kraftchaos/kraftchaos/internal/timeline
+            - github.com/kraftchaos/kraftchaos/internal/api/socket
+            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
+            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
         chaos:
           list-mode: lax
           files: ["**/chaos/*.go", "!$test"]
@@ -187,16 +187,16 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness$
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/links
-            - github.com/kraftchaos/kraftchaos/internal/probe
-            - github.com/kraftchaos/kraftchaos/internal/remote
-            - github.com/kraftchaos/kraftchaos/internal/spelling
-            - github.com/kraftchaos/kraftchaos/internal/tap
-            - github.com/kraftchaos/kraftchaos/internal/timeline
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/proxy/links
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
+            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
+            - github.com/kraftchaos/kraftchaos/internal/text/syntax
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
+            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
         matchers:
           list-mode: lax
           files: ["**/harness/matchers/**", "!$test"]
@@ -207,51 +207,51 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/report
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/bundle
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/session/evidence
         timeline:
           list-mode: lax
-          files: ["**/internal/timeline/**", "!$test"]
+          files: ["**/internal/cluster/timeline/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
         spelling:
           list-mode: lax
-          files: ["**/internal/spelling/**", "!$test"]
+          files: ["**/internal/text/syntax/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         bundle:
           list-mode: lax
-          files: ["**/internal/bundle/**", "!$test"]
+          files: ["**/internal/session/evidence/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/check
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/report
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
         load:
           list-mode: lax
-          files: ["**/internal/load/**", "!$test"]
+          files: ["**/internal/session/load/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness$
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
             - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/bundle
-            - github.com/kraftchaos/kraftchaos/internal/child
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/probe
-            - github.com/kraftchaos/kraftchaos/internal/tap
-            - github.com/kraftchaos/kraftchaos/internal/timeline
+            - github.com/kraftchaos/kraftchaos/internal/session/evidence
+            - github.com/kraftchaos/kraftchaos/internal/runtime/child
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
+            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
         trial:
           list-mode: lax
-          files: ["**/internal/trial/**", "!$test"]
+          files: ["**/internal/session/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/chaos$
@@ -261,73 +261,73 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/report
             - github.com/kraftchaos/kraftchaos/harness/wire
             - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/bundle
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/load
-            - github.com/kraftchaos/kraftchaos/internal/tap
-            - github.com/kraftchaos/kraftchaos/internal/timeline
+            - github.com/kraftchaos/kraftchaos/internal/session/evidence
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/session/load
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
+            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
         remote:
           list-mode: lax
-          files: ["**/internal/remote/**", "!$test"]
+          files: ["**/internal/api/apiclient/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/probe
-            - github.com/kraftchaos/kraftchaos/internal/socket
-            - github.com/kraftchaos/kraftchaos/internal/tap
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
+            - github.com/kraftchaos/kraftchaos/internal/api/socket
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
         lender:
           list-mode: lax
-          files: ["**/internal/lender/**", "!$test"]
+          files: ["**/internal/api/apiserver/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/chaos$
             - github.com/kraftchaos/kraftchaos/harness$
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/agent
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/control
-            - github.com/kraftchaos/kraftchaos/internal/probe
-            - github.com/kraftchaos/kraftchaos/internal/remote
-            - github.com/kraftchaos/kraftchaos/internal/socket
-            - github.com/kraftchaos/kraftchaos/internal/tap
-            - github.com/kraftchaos/kraftchaos/internal/trial
-            - github.com/kraftchaos/kraftchaos/internal/timeline
+            - github.com/kraftchaos/kraftchaos/internal/cluster/control
+            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
+            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
+            - github.com/kraftchaos/kraftchaos/internal/api/socket
+            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
+            - github.com/kraftchaos/kraftchaos/internal/session
+            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
         script:
           list-mode: lax
-          files: ["**/internal/script/**", "!$test"]
+          files: ["**/internal/scenario/file/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/chaos$
             - github.com/kraftchaos/kraftchaos/harness$
             - github.com/kraftchaos/kraftchaos/harness/check
             - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/load
-            - github.com/kraftchaos/kraftchaos/internal/spelling
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/session/load
+            - github.com/kraftchaos/kraftchaos/internal/text/syntax
         program:
           list-mode: lax
-          files: ["**/internal/program/**", "!$test"]
+          files: ["**/internal/scenario/program/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/child
-            - github.com/kraftchaos/kraftchaos/internal/janitor
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/runtime/child
+            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
         play:
           list-mode: lax
-          files: ["**/internal/play/**", "!$test"]
+          files: ["**/internal/scenario/runner/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/chaos$
@@ -335,26 +335,26 @@ linters:
             - github.com/kraftchaos/kraftchaos/harness/check
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/report
-            - github.com/kraftchaos/kraftchaos/internal/advice
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
             - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/load
-            - github.com/kraftchaos/kraftchaos/internal/program
-            - github.com/kraftchaos/kraftchaos/internal/script
-            - github.com/kraftchaos/kraftchaos/internal/trial
+            - github.com/kraftchaos/kraftchaos/internal/session/load
+            - github.com/kraftchaos/kraftchaos/internal/scenario/program
+            - github.com/kraftchaos/kraftchaos/internal/scenario/file
+            - github.com/kraftchaos/kraftchaos/internal/session
         search:
           list-mode: lax
-          files: ["**/internal/search/**", "!$test"]
+          files: ["**/internal/scenario/explore/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/chaos$
             - github.com/kraftchaos/kraftchaos/harness$
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/advice
-            - github.com/kraftchaos/kraftchaos/internal/kraft
-            - github.com/kraftchaos/kraftchaos/internal/play
-            - github.com/kraftchaos/kraftchaos/internal/script
-            - github.com/kraftchaos/kraftchaos/internal/spelling
+            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
+            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
+            - github.com/kraftchaos/kraftchaos/internal/scenario/runner
+            - github.com/kraftchaos/kraftchaos/internal/scenario/file
+            - github.com/kraftchaos/kraftchaos/internal/text/syntax
         downstream:
           list-mode: lax
           files: ["**/suites/**", "**/fixtures/*.go", "**/examples/**"]
@@ -362,14 +362,14 @@ linters:
             - pkg: github.com/kraftchaos/kraftchaos/internal
               desc: this code is written as a user would write it, on the public packages
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/driver
+            - github.com/kraftchaos/kraftchaos/internal/test/driver
         driver:
           list-mode: lax
-          files: ["**/internal/driver/**", "!$test"]
+          files: ["**/internal/test/driver/**", "!$test"]
           deny: *project
           allow:
             - github.com/kraftchaos/kraftchaos/harness
-            - github.com/kraftchaos/kraftchaos/internal/classes
+            - github.com/kraftchaos/kraftchaos/internal/cluster/classes
         libraries:
           list-mode: lax
           files: ["**/chaos/**", "**/harness/**"]
@@ -384,10 +384,10 @@ linters:
               desc: a user of plain testing does not compile Ginkgo or Gomega
         engines:
           list-mode: lax
-          files: [$all, "!$test", "!**/internal/runtime/docker/**", "!**/internal/links/**"]
+          files: [$all, "!$test", "!**/internal/runtime/docker/**", "!**/internal/proxy/links/**"]
           deny:
             - pkg: github.com/Shopify/toxiproxy
-              desc: only internal/links knows toxiproxy
+              desc: only internal/proxy/links knows toxiproxy
             - pkg: github.com/moby
               desc: only internal/runtime/docker knows Docker
             - pkg: github.com/testcontainers

@@ -51,7 +51,7 @@ test-judge: ## Plant each ordinary mistake ten times, beside its corrected twin
 	$(go_test) ./suites/judge -ginkgo.focus 'An ordinary mistake' -runs 10
 
 fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
-	go test -run '^$$' -fuzz FuzzFraming -fuzztime 1m ./internal/tap
+	go test -run '^$$' -fuzz FuzzFraming -fuzztime 1m ./internal/proxy/tap
 
 test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
@@ -80,7 +80,7 @@ test-installed: ## Run the command outside this checkout, from go install and fr
 	sh cmd/kraftchaos/test-installed.sh
 
 .PHONY: soak soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine
-soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/acceptance -v $(ARGS) -run
+soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/test/acceptance -v $(ARGS) -run
 
 soak: soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine ## Hunt for flakes and leaks, for about two hours; docs/ci.md has its parts
 
@@ -91,7 +91,7 @@ soak-suites:
 	for round in 1 2 3 4 5; do $(go_test) -short ./suites/... -ginkgo.randomize-all || exit 1; done
 
 soak-starved:
-	sh internal/acceptance/soak-starved.sh
+	sh internal/test/acceptance/soak-starved.sh
 
 soak-kills:
 	KRAFTCHAOS_RUNTIME=local $(soak_test) SoakKills

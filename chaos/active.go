@@ -3,7 +3,8 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
+
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 // ErrNoTraffic is wrapped by the error of Heal when nothing ran into a network or protocol
@@ -13,18 +14,7 @@ var ErrNoTraffic = errors.New("no traffic met the fault")
 // Active is a fault that was injected. It is safe for concurrent use.
 type Active struct {
 	fault  Fault
-	effect effect
-}
-
-// effect is a fault in this process, or in the one that runs an attached cluster.
-type effect interface {
-	fmt.Stringer
-	Nodes() []int
-	InForce() bool
-	Hits() int
-	AwaitHits(ctx context.Context, n int) error
-	Heal(ctx context.Context) error
-	CheckTraffic() error
+	effect control.ActiveFault
 }
 
 // Fault returns what was injected.

@@ -17,8 +17,8 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // Fault describes one way to break a cluster. Its methods return changed copies.
@@ -50,15 +50,15 @@ func (f Fault) String() string {
 	}
 	words := []string{f.kind}
 	if f.subject != "" {
-		words = append(words, spelling.Quote(f.subject))
+		words = append(words, syntax.Quote(f.subject))
 	}
 	for _, option := range options {
 		if value, set := f.options[option.name]; set {
-			words = append(words, spelling.Quote(option.name+"="+value))
+			words = append(words, syntax.Quote(option.name+"="+value))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(f.settings)) {
-		words = append(words, spelling.Quote(optSet+"="+key+"="+f.settings[key]))
+		words = append(words, syntax.Quote(optSet+"="+key+"="+f.settings[key]))
 	}
 	return strings.Join(words, " ")
 }
@@ -90,7 +90,7 @@ func invalid(spelling string, err error) error {
 }
 
 func parse(text string) (Fault, error) {
-	words, err := spelling.Split(text)
+	words, err := syntax.Split(text)
 	if err != nil || len(words) == 0 {
 		return Fault{}, err
 	}
@@ -159,7 +159,7 @@ func (f Fault) normal() (Fault, error) {
 
 func (k kind) normalOption(name, value string) (string, error) {
 	if !k.takes(name) {
-		return "", fmt.Errorf("%s: %w", k.name, advice.Unknown("option", name, slices.Concat(k.needs, k.allows, triggerOptionsLike(name))))
+		return "", fmt.Errorf("%s: %w", k.name, errmsg.Unknown("option", name, slices.Concat(k.needs, k.allows, triggerOptionsLike(name))))
 	}
 	normal, err := optionNamed(name).normal(value)
 	if err != nil {

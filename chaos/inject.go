@@ -6,11 +6,10 @@ import (
 	"fmt"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/links"
-	"github.com/kraftchaos/kraftchaos/internal/remote"
-	"github.com/kraftchaos/kraftchaos/internal/timeline"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // injection is one fault on one cluster, from its plan to its heal.
@@ -43,16 +42,21 @@ func Inject(ctx context.Context, cluster *harness.Cluster, fault Fault) (*Active
 	if err != nil {
 		return nil, invalid(fault.String(), err)
 	}
-	active := &Active{fault: normal}
-	if leased, attached := control.ViewOf(cluster).(*remote.Cluster); attached {
-		active.effect, err = leased.Inject(ctx, normal.String())
-	} else {
-		active.effect, err = inject(ctx, cluster, normal)
-	}
+	effect, err := control.ViewOf(cluster).Inject(ctx, onCluster{normal, cluster})
 	if err != nil {
 		return nil, err
 	}
-	return active, nil
+	return &Active{fault: normal, effect: effect}, nil
+}
+
+// onCluster implements control.Fault.
+type onCluster struct {
+	Fault
+	cluster *harness.Cluster
+}
+
+func (f onCluster) Apply(ctx context.Context, _ *control.Cluster) (control.ActiveFault, error) {
+	return inject(ctx, f.cluster, f.Fault)
 }
 
 func inject(ctx context.Context, cluster *harness.Cluster, normal Fault) (*own, error) {
@@ -64,8 +68,8 @@ func inject(ctx context.Context, cluster *harness.Cluster, normal Fault) (*own, 
 		in.nodes = nil
 		return &own{in: in, trigger: in.arm()}, nil
 	}
-	recorder := timeline.Of(cluster)
-	active := &own{in: in, end: recorder.BeginFault(in.fault.String(), in.nodes)}
+	recorder := control.ViewOf(cluster).Timeline()
+	active := &own{in: in, end: recorder.BeginFault(history.Fault{Spelling: in.fault.String(), Nodes: in.nodes})}
 	recorder.Note(in.String())
 	if err := act(ctx); err != nil {
 		_, undoErr := in.undo(context.WithoutCancel(ctx))
@@ -103,7 +107,7 @@ func plan(ctx context.Context, cluster *harness.Cluster, normal Fault) (*injecti
 	case ctx.Err() != nil || cluster.Context().Err() != nil || errors.Is(err, context.DeadlineExceeded):
 		return nil, nil, fmt.Errorf("inject %s: %w", in, err)
 	}
-	return nil, nil, advice.New(invalid(normal.String(), err)).With("state", in.before.String())
+	return nil, nil, errmsg.New(invalid(normal.String(), err)).With("state", in.before.String())
 }
 
 // String adds the resolved nodes to the spelling, unless they are spelt there.
@@ -111,7 +115,7 @@ func (in *injection) String() string {
 	if target, _ := parseTarget(in.fault.subject); len(in.nodes) == 0 || target.role == roleNode {
 		return in.fault.String()
 	}
-	return fmt.Sprintf("%s (%s)", in.fault, advice.Nodes(in.nodes))
+	return fmt.Sprintf("%s (%s)", in.fault, errmsg.Nodes(in.nodes))
 }
 
 func (in *injection) undo(ctx context.Context) (metNoTraffic bool, err error) {
@@ -137,7 +141,7 @@ func (in *injection) unmet(status links.Status) bool {
 // one is for faults that can strike only a single node.
 func (in *injection) one() (harness.Node, error) {
 	if len(in.nodes) != 1 {
-		return harness.Node{}, fmt.Errorf("the target is %s; name a single node", advice.Nodes(in.nodes))
+		return harness.Node{}, fmt.Errorf("the target is %s; name a single node", errmsg.Nodes(in.nodes))
 	}
 	return in.node(in.nodes[0]), nil
 }
@@ -161,7 +165,7 @@ func (in *injection) needRunning(ids ...int) error {
 func (in *injection) needBrokers(ids ...int) error {
 	for _, id := range ids {
 		if !in.node(id).Broker {
-			return fmt.Errorf("node %d is not a broker; the brokers are %s", id, advice.Numbers(in.ids(isBroker)))
+			return fmt.Errorf("node %d is not a broker; the brokers are %s", id, errmsg.Numbers(in.ids(isBroker)))
 		}
 	}
 	return nil

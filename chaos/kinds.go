@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // subject is what follows a kind in a spelling.
@@ -100,7 +100,7 @@ func kindNamed(name string) (kind, error) {
 		}
 		names = append(names, k.name)
 	}
-	return kind{}, advice.Unknown("fault", name, names)
+	return kind{}, errmsg.Unknown("fault", name, names)
 }
 
 func (k kind) takes(option string) bool {

@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // MoveLeader hands a partition to another replica while the old leader stays up, and makes
@@ -115,7 +115,7 @@ func planElectUnclean(_ context.Context, in *injection) (action, error) {
 	case partition.Leader != harness.NoLeader:
 		return nil, fmt.Errorf("%s, and an unclean election needs it to have no leader; kill the replicas in sync first", partition)
 	case !slices.ContainsFunc(in.before.Serving(), func(n harness.Node) bool { return slices.Contains(partition.Replicas, n.ID) }):
-		return nil, fmt.Errorf("none of the replicas %s is running and unfenced; heal one first", advice.Numbers(partition.Replicas))
+		return nil, fmt.Errorf("none of the replicas %s is running and unfenced; heal one first", errmsg.Numbers(partition.Replicas))
 	}
 	return func(ctx context.Context) error {
 		return in.elect(ctx, partition, uncleanElection, func(p harness.Partition) bool { return p.Leader != harness.NoLeader })
@@ -178,7 +178,7 @@ func (in *injection) awaitPartition(ctx context.Context, partition harness.Parti
 		}
 		for _, broker := range serving {
 			if own, _ := broker.Partition(partition.Topic, partition.Number); !wanted(own) {
-				return fmt.Errorf("node %d sees %s (replicas %s)", broker.ID, own, advice.Numbers(own.Replicas))
+				return fmt.Errorf("node %d sees %s (replicas %s)", broker.ID, own, errmsg.Numbers(own.Replicas))
 			}
 		}
 		return nil

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/links"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Isolate cuts each targeted node off from everyone, clients included. As across a real partition, bytes
@@ -143,7 +143,7 @@ func planBridge(_ context.Context, in *injection) (action, error) {
 	}
 	act, err := in.switching(in.fault.between(halves[0], halves[1]), in.fault.classes())
 	return func(ctx context.Context) error {
-		in.cluster.Note(fmt.Sprintf("cutting %s from %s", advice.Nodes(halves[0].IDs), advice.Nodes(halves[1].IDs)))
+		in.cluster.Note(fmt.Sprintf("cutting %s from %s", errmsg.Nodes(halves[0].IDs), errmsg.Nodes(halves[1].IDs)))
 		return act(ctx)
 	}, err
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // Class is a kind of traffic.
@@ -72,10 +72,10 @@ const (
 	optDirection = "direction"
 	optTraffic   = "traffic"
 	optSet       = "set"
-	optAPI       = spelling.API
-	optCode      = spelling.Code
-	optClient    = spelling.Client
-	optTopic     = spelling.Topic
+	optAPI       = syntax.API
+	optCode      = syntax.Code
+	optClient    = syntax.Client
+	optTopic     = syntax.Topic
 	optStage     = "stage"
 	optSkip      = "skip"
 	optTimes     = "times"
@@ -130,7 +130,7 @@ var options = []option{
 	{optWhen, "reply", oneOf("stage", string(Request), string(Reply))},
 	{when(optAPI), "Produce", normalAPI},
 	{when(optClient), "billing", normalName},
-	{when(spelling.Broker), "2", normalCount},
+	{when(syntax.Broker), "2", normalCount},
 	{when(optTopic), "orders", normalName},
 	{when(optPartition), "orders/0", normalName},
 	{when(optCode), "NOT_LEADER_OR_FOLLOWER", normalCode},
@@ -308,7 +308,7 @@ func normalVersion(text string) (string, error) {
 func oneOf(what string, valid ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		if !slices.Contains(valid, text) {
-			return "", advice.Unknown(what, text, valid)
+			return "", errmsg.Unknown(what, text, valid)
 		}
 		return text, nil
 	}

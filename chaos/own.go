@@ -9,9 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/timeline"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // own is the effect of a fault on a cluster that this process runs.
@@ -119,7 +120,7 @@ func (a *own) healTriggered(ctx context.Context) error {
 	if fired != nil {
 		return fired.Heal(ctx)
 	}
-	timeline.Of(a.in.cluster).BeginFault(a.in.fault.String(), nil)(true)
+	control.ViewOf(a.in.cluster).Timeline().BeginFault(history.Fault{Spelling: a.in.fault.String()})(true)
 	return cmp.Or(err, a.noTraffic())
 }
 
@@ -151,6 +152,6 @@ func (a *own) CheckTraffic() error {
 }
 
 func (a *own) noTraffic() error {
-	return advice.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
+	return errmsg.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
 		Try("aim it at what is in use, and send something while it is in force")
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 // defaultStopDeadline cuts short the five minutes for which a broker waits on a quorum that is gone.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
-	"github.com/kraftchaos/kraftchaos/internal/tap"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // Stage is the point at which a protocol fault or a trigger strikes an exchange.
@@ -122,7 +122,7 @@ var protocolRules = map[string]tap.Rule{
 // protocolRule returns the rule of a normal protocol fault.
 func (f Fault) protocolRule() (tap.Rule, error) {
 	rule := protocolRules[f.kind]
-	filter, err := spelling.Filter(f.options, "")
+	filter, err := syntax.Filter(f.options, "")
 	rule.Code, filter.Error, filter.API = filter.Error, 0, cmp.Or(rule.Filter.API, filter.API)
 	rule.Filter, rule.Stage = filter, cmp.Or(rule.Stage, tap.Stage(f.options[optStage]), tap.Request)
 	rule.Skip, rule.Times, rule.Duration = f.count(optSkip, 0), f.count(optTimes, 0), f.duration(optDelay, 0)

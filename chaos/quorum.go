@@ -10,11 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/links"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // LoseQuorum kills the active controller and just enough other voters to leave no majority.
@@ -103,7 +103,7 @@ func planRemoveVoter(_ context.Context, in *injection) (action, error) {
 	case err != nil:
 		return nil, err
 	case !slices.Contains(in.voters(), node.ID):
-		return nil, fmt.Errorf("node %d is not a voter; the voters are %s", node.ID, advice.Numbers(in.before.Quorum.Voters))
+		return nil, fmt.Errorf("node %d is not a voter; the voters are %s", node.ID, errmsg.Numbers(in.before.Quorum.Voters))
 	case len(in.voters()) == 1:
 		return nil, errors.New("the last voter cannot be removed; add another first")
 	}
@@ -167,7 +167,7 @@ func except(err, alreadyDone error) error {
 func (in *injection) awaitVote(ctx context.Context, id int, votes bool) error {
 	return in.cluster.Await(ctx, "the new set of voters", func(state harness.State) error {
 		if !state.HasQuorum() || slices.Contains(state.Quorum.Voters, id) != votes || !votes && state.Quorum.Leader == id {
-			return fmt.Errorf("the voters are %s", advice.Numbers(state.Quorum.Voters))
+			return fmt.Errorf("the voters are %s", errmsg.Numbers(state.Quorum.Voters))
 		}
 		return nil
 	})

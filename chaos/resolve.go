@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 var errNoQuorum = errors.New("there is no active controller; wait for a quorum first")
@@ -32,7 +32,7 @@ func (in *injection) resolveOne(ctx context.Context, word string) (harness.Node,
 		return harness.Node{}, err
 	}
 	if len(ids) != 1 {
-		return harness.Node{}, fmt.Errorf("target %s is %s; name a single node", word, advice.Nodes(ids))
+		return harness.Node{}, fmt.Errorf("target %s is %s; name a single node", word, errmsg.Nodes(ids))
 	}
 	return in.node(ids[0]), nil
 }
@@ -68,7 +68,7 @@ func (in *injection) match(ctx context.Context, target Target) ([]int, error) {
 func (in *injection) checkMembers(ids []int) error {
 	for _, id := range ids {
 		if _, known := in.before.Node(id); !known {
-			return fmt.Errorf("there is no node %d; the cluster has %s", id, advice.Nodes(in.ids(anyNode)))
+			return fmt.Errorf("there is no node %d; the cluster has %s", id, errmsg.Nodes(in.ids(anyNode)))
 		}
 	}
 	return nil
@@ -152,7 +152,7 @@ func (in *injection) topic(name string) ([]harness.Partition, error) {
 	for _, p := range in.before.Partitions {
 		names = append(names, p.Topic)
 	}
-	return nil, advice.Unknown("topic", name, slices.Compact(names))
+	return nil, errmsg.Unknown("topic", name, slices.Compact(names))
 }
 
 func (in *injection) node(id int) harness.Node {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Target names nodes, by id or by the role that they have when a fault fires.
@@ -105,7 +105,7 @@ func parseTarget(word string) (Target, error) {
 		if _, err := parseIDs(word); err == nil {
 			return target, fmt.Errorf("unknown target %q; did you mean %q?", word, roleNode+":"+word)
 		}
-		return target, advice.Unknown("target", role, roles)
+		return target, errmsg.Unknown("target", role, roles)
 	}
 	if err != nil {
 		return target, fmt.Errorf("target %q: %w", word, err)

@@ -9,16 +9,16 @@ import (
 	"sync"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
-	"github.com/kraftchaos/kraftchaos/internal/tap"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // when names an option of a trigger.
 func when(option string) string { return optWhen + "." + option }
 
 var triggerOptions = []string{
-	optWhen, when(optAPI), when(optClient), when(spelling.Broker), when(optTopic), when(optPartition), when(optCode), when(optSkip),
+	optWhen, when(optAPI), when(optClient), when(syntax.Broker), when(optTopic), when(optPartition), when(optCode), when(optSkip),
 }
 
 // triggerOptionsLike keeps a list of valid options short, unless a trigger's was meant.
@@ -38,7 +38,7 @@ func triggerOptionsLike(name string) []string {
 //	chaos.Kill(chaos.LeaderOf(orders, 0)).When(chaos.Reply, wire.Filter{API: wire.Produce}, 0)
 func (f Fault) When(stage Stage, filter wire.Filter, skip int) Fault {
 	f = f.withoutTrigger().with(optWhen, string(stage))
-	for name, value := range spelling.OfFilter(filter) {
+	for name, value := range syntax.OfFilter(filter) {
 		f = f.with(when(name), value)
 	}
 	if skip != 0 {
@@ -54,7 +54,7 @@ func (f Fault) withoutTrigger() Fault {
 }
 
 func (f Fault) triggerRule() (tap.Rule, error) {
-	filter, err := spelling.Filter(f.options, when(""))
+	filter, err := syntax.Filter(f.options, when(""))
 	rule := tap.Rule{Filter: filter, Stage: tap.Stage(f.options[optWhen]), Skip: f.count(when(optSkip), 0), Times: 1, Action: tap.Trigger}
 	if err != nil {
 		return rule, err

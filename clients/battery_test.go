@@ -17,7 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/driver"
+	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 )
 
 // clientID is that of every subject. The cases run one at a time, and each has a history of its own.

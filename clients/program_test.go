@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
-	"github.com/kraftchaos/kraftchaos/internal/child"
-	"github.com/kraftchaos/kraftchaos/internal/driver"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
+	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 )
 
 // library is a client library, and the folder of the program that drives it.

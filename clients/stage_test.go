@@ -17,7 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/harness/report"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/driver"
+	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 )
 
 // bug is a reported defect, and the story that shows it.

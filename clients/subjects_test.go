@@ -2,7 +2,7 @@
 
 package clients_test
 
-import "github.com/kraftchaos/kraftchaos/internal/driver"
+import "github.com/kraftchaos/kraftchaos/internal/test/driver"
 
 // subject is a library in one role, with one choice of settings.
 type subject struct {

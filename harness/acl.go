@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // ACL allows one user one operation on one resource.
@@ -56,11 +56,11 @@ func (a ACL) creation() (kmsg.CreateACLsRequestCreation, error) {
 	}
 	var problems []error
 	if creation.Operation == 0 {
-		problems = append(problems, advice.Unknown("operation", a.Operation, slices.Sorted(maps.Keys(aclOperations))))
+		problems = append(problems, errmsg.Unknown("operation", a.Operation, slices.Sorted(maps.Keys(aclOperations))))
 	}
 	switch isCluster := creation.ResourceType == kmsg.ACLResourceTypeCluster; {
 	case creation.ResourceType == 0:
-		problems = append(problems, advice.Unknown("kind of resource", kind, slices.Sorted(maps.Keys(aclResources))))
+		problems = append(problems, errmsg.Unknown("kind of resource", kind, slices.Sorted(maps.Keys(aclResources))))
 	case isCluster != (name == ""):
 		problems = append(problems, fmt.Errorf("%q is not a resource; write one such as topic:orders, or just cluster", a.Resource))
 	case isCluster:
@@ -75,7 +75,7 @@ func (c *Cluster) checkACL(acl ACL) (kmsg.CreateACLsRequestCreation, error) {
 	case !security.ACLs:
 		err = errors.New("the cluster checks no ACLs; set Config.Security.ACLs")
 	case !slices.Contains(security.Users, acl.User):
-		err = errors.Join(err, advice.Unknown("restricted user", acl.User, security.Users))
+		err = errors.Join(err, errmsg.Unknown("restricted user", acl.User, security.Users))
 	}
 	if err != nil {
 		return creation, fmt.Errorf("%w: ACL %q: %w", ErrInvalid, acl, err)

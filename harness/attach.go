@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kraftchaos/kraftchaos/internal/remote"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
-	"github.com/kraftchaos/kraftchaos/internal/timeline"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
 // Lease asks for the use of a cluster that is already running.
@@ -30,16 +30,17 @@ func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
 	if err := socket.CheckName(lease.Name); err != nil {
 		return nil, fmt.Errorf("%w: attach: %w", ErrInvalid, err)
 	}
-	leased, err := remote.Attach(ctx, lease.Name, remote.Holder{Name: lease.Holder, Join: lease.Join}, lease.Log)
+	leased, err := apiclient.Attach(ctx, lease.Name, apiclient.Holder{Name: lease.Holder, Join: lease.Join}, lease.Log)
 	if err != nil {
 		return nil, fmt.Errorf("lease a cluster: %w", err)
 	}
-	config, err := remote.Method[remote.None, Config](remote.Config).Call(ctx, leased, remote.None{})
+	config, err := apiclient.Method[apiclient.None, Config](apiclient.Config).Call(ctx, leased, apiclient.None{})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("lease a cluster: %w", err), leased.Close())
 	}
 	config.Log = lease.Log
-	c := newCluster(leased, timeline.Follow(leased, leased.Started(), lease.Log), config)
+	leased.Recorder = timeline.Follow(leased, leased.Started(), lease.Log)
+	c := newCluster(leased, config)
 	c.watching.Go(c.watch)
 	return c, nil
 }

@@ -15,25 +15,21 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/remote"
-	"github.com/kraftchaos/kraftchaos/internal/timeline"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
-// These are embedded under names that are not exported.
-type (
-	handle         = control.Handle
-	timelineHandle = timeline.Handle
-)
+// handle is embedded under a name that is not exported.
+type handle = control.Handle
 
 // Cluster is a running cluster. It is safe for concurrent use. Every method that waits
 // gives up after Config.Timeout, and at once if a node exits that no fault explains.
 type Cluster struct {
 	handle
-	timelineHandle
 	nodes control.View
 	// leased is nil unless the cluster came from Attach. Then it is also nodes.
-	leased   *remote.Cluster
+	leased   *apiclient.Cluster
 	config   Config
 	recorder *timeline.Recorder
 	watching sync.WaitGroup
@@ -58,6 +54,7 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		Seed:        config.Seed,
 		Timeout:     config.Timeout,
 		Progress:    config.Progress,
+		Timeline:    recorder,
 		Note:        recorder.Note,
 		Now:         recorder.Now,
 		Port:        config.Port,
@@ -70,14 +67,14 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	config.Runtime, config.Kafka = Runtime(nodes.Runtime()), nodes.Nodes()[0].Version
 	recorder.Note("cluster ready")
-	c := newCluster(nodes, recorder, config)
+	c := newCluster(nodes, config)
 	c.watching.Go(c.watch)
 	return c, nil
 }
 
-func newCluster(nodes control.View, recorder *timeline.Recorder, config Config) *Cluster {
-	c := &Cluster{handle: control.NewHandle(nodes), timelineHandle: timeline.NewHandle(recorder), nodes: nodes, config: config, recorder: recorder}
-	c.leased, _ = nodes.(*remote.Cluster)
+func newCluster(nodes control.View, config Config) *Cluster {
+	c := &Cluster{handle: control.NewHandle(nodes), nodes: nodes, config: config, recorder: nodes.Timeline()}
+	c.leased, _ = nodes.(*apiclient.Cluster)
 	return c
 }
 

@@ -14,10 +14,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/secure"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/secure"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Runtime is a way to run nodes.
@@ -105,12 +105,12 @@ func (c Config) Validate() error {
 }
 
 // problems collects what is wrong with an input, so that all of it is reported at once.
-type problems []advice.Line
+type problems []errmsg.Line
 
 func (p *problems) add(field string, errs ...error) {
 	for _, err := range errs {
 		if err != nil {
-			*p = append(*p, advice.Line{Label: field, Text: err.Error()})
+			*p = append(*p, errmsg.Line{Label: field, Text: err.Error()})
 		}
 	}
 }
@@ -119,7 +119,7 @@ func (p *problems) err(input string) error {
 	if len(*p) == 0 {
 		return nil
 	}
-	err := advice.New(fmt.Errorf("%w: %s", ErrInvalid, input))
+	err := errmsg.New(fmt.Errorf("%w: %s", ErrInvalid, input))
 	for _, problem := range *p {
 		err = err.With(problem.Label, problem.Text)
 	}
@@ -139,10 +139,10 @@ func (c Config) resolve() (Config, error) {
 	}
 	runtime, source := fieldOrVariable("Runtime", string(c.Runtime), runtimeVariable)
 	if c.Runtime = Runtime(runtime); runtime != "" && !slices.Contains(control.Runtimes, runtime) {
-		wrong.add(source, advice.Unknown("runtime", runtime, control.Runtimes))
+		wrong.add(source, errmsg.Unknown("runtime", runtime, control.Runtimes))
 	}
 	if c.Timers = cmp.Or(c.Timers, ShortTimers); c.Timers != ShortTimers && c.Timers != KafkaTimers {
-		wrong.add("Timers", advice.Unknown("profile", string(c.Timers), []string{string(ShortTimers), string(KafkaTimers)}))
+		wrong.add("Timers", errmsg.Unknown("profile", string(c.Timers), []string{string(ShortTimers), string(KafkaTimers)}))
 	}
 	switch {
 	case c.Timeout < 0:

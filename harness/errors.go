@@ -3,7 +3,7 @@ package harness
 import (
 	"errors"
 
-	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // kraftVersion is 0 for a static quorum and 1 for a dynamic one.
@@ -78,7 +78,7 @@ func (c *Cluster) upgradeFeature(ctx context.Context, name string, level int) er
 	feature, known := features[name]
 	switch {
 	case !known:
-		return fmt.Errorf("%w: %w", ErrInvalid, advice.Unknown("feature", name, slices.Sorted(maps.Keys(features))))
+		return fmt.Errorf("%w: %w", ErrInvalid, errmsg.Unknown("feature", name, slices.Sorted(maps.Keys(features))))
 	case level <= feature.Level || level > min(feature.Max, math.MaxInt16):
 		return fmt.Errorf("%w: it is at level %d, and this Kafka supports up to %d; ask for a level between, or format lower with Config.Features",
 			ErrInvalid, feature.Level, feature.Max)

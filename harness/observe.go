@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
-	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
 // view is one node's answers, with what is needed only to weigh them against the others'.
@@ -30,7 +30,7 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 	ctx, cancel := c.nodes.Bound(ctx)
 	defer cancel()
 	if c.leased != nil {
-		return remote.Method[remote.None, State](remote.State).Call(ctx, c.leased, remote.None{})
+		return apiclient.Method[apiclient.None, State](apiclient.State).Call(ctx, c.leased, apiclient.None{})
 	}
 	members := c.nodes.Nodes()
 	views := make([]view, len(members))

@@ -13,9 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/secure"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/secure"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // TLS is how a client's connection is encrypted.
@@ -61,7 +61,7 @@ var userName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,62}$`)
 
 func (s Security) problems() (problems []error) {
 	if valid := []string{string(ServerTLS), string(MutualTLS)}; s.TLS != "" && !slices.Contains(valid, string(s.TLS)) {
-		problems = append(problems, advice.Unknown("TLS", string(s.TLS), valid))
+		problems = append(problems, errmsg.Unknown("TLS", string(s.TLS), valid))
 	}
 	if valid := []Mechanism{Plain, ScramSHA256, ScramSHA512}; s.SASL != "" && !slices.Contains(valid, s.SASL) {
 		problems = append(problems, fmt.Errorf("unknown SASL mechanism %q; use %s, %s or %s", s.SASL, Plain, ScramSHA256, ScramSHA512))
@@ -97,7 +97,7 @@ func (c *Cluster) Credentials(user string) (Credentials, error) {
 	realm := c.nodes.Topology().Realm
 	identity, known := realm.Identities[user]
 	if !known {
-		return Credentials{}, fmt.Errorf("%w: %w", ErrInvalid, advice.Unknown("user", user, slices.Sorted(maps.Keys(realm.Identities))))
+		return Credentials{}, fmt.Errorf("%w: %w", ErrInvalid, errmsg.Unknown("user", user, slices.Sorted(maps.Keys(realm.Identities))))
 	}
 	return Credentials{
 		User: user, SASL: Mechanism(realm.SASL), Password: identity.Password,

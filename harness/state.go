@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // NoLeader stands where a leader's id would.
@@ -88,7 +88,7 @@ func (p Partition) String() string {
 	if p.Leader == NoLeader {
 		return p.Name() + " has no leader"
 	}
-	return fmt.Sprintf("%s led by node %d, in sync: %s", p.Name(), p.Leader, advice.Numbers(p.ISR))
+	return fmt.Sprintf("%s led by node %d, in sync: %s", p.Name(), p.Leader, errmsg.Numbers(p.ISR))
 }
 
 // InSync reports whether the partition has a leader, and every replica is in its ISR.
@@ -151,11 +151,11 @@ func (s State) Health() error {
 		return errors.New("there is no quorum")
 	}
 	if len(s.Fenced) > 0 {
-		return fmt.Errorf("fenced: %s", advice.Nodes(s.Fenced))
+		return fmt.Errorf("fenced: %s", errmsg.Nodes(s.Fenced))
 	}
 	for _, p := range s.Partitions {
 		if !p.InSync() {
-			return fmt.Errorf("%s, of replicas %s", p, advice.Numbers(p.Replicas))
+			return fmt.Errorf("%s, of replicas %s", p, errmsg.Numbers(p.Replicas))
 		}
 	}
 	for _, n := range s.Nodes {
@@ -180,20 +180,20 @@ func (p Partition) same(other Partition) bool {
 
 // String draws the state on a few lines. It leaves out internal partitions that are in sync.
 func (s State) String() string {
-	lines := []advice.Line{{Label: "quorum", Text: "none"}}
+	lines := []errmsg.Line{{Label: "quorum", Text: "none"}}
 	if s.HasQuorum() {
 		lines[0].Text = fmt.Sprintf("led by node %d in epoch %d; voters %s; observers %s; high watermark %d", s.Quorum.Leader,
-			s.Quorum.Epoch, advice.Numbers(s.Quorum.Voters), advice.Numbers(s.Quorum.Observers), s.Quorum.HighWatermark)
+			s.Quorum.Epoch, errmsg.Numbers(s.Quorum.Voters), errmsg.Numbers(s.Quorum.Observers), s.Quorum.HighWatermark)
 	}
 	for _, n := range s.Nodes {
-		lines = append(lines, advice.Line{Label: fmt.Sprintf("node %d", n.ID), Text: s.describe(n)})
+		lines = append(lines, errmsg.Line{Label: fmt.Sprintf("node %d", n.ID), Text: s.describe(n)})
 	}
 	for _, p := range s.Partitions {
 		if !p.internal() || !p.InSync() {
-			lines = append(lines, advice.Line{Label: "partition", Text: fmt.Sprintf("%s (replicas %s)", p, advice.Numbers(p.Replicas))})
+			lines = append(lines, errmsg.Line{Label: "partition", Text: fmt.Sprintf("%s (replicas %s)", p, errmsg.Numbers(p.Replicas))})
 		}
 	}
-	return strings.TrimRight(advice.Table(lines), "\n")
+	return strings.TrimRight(errmsg.Table(lines), "\n")
 }
 
 func (s State) describe(n Node) string {

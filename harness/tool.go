@@ -13,11 +13,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Tool is a run of one of Kafka's command-line tools, or of a Java program of your own, on the jars of the
@@ -154,7 +154,7 @@ func (t *RunningTool) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return advice.New(fmt.Errorf("run %s: %w", t.name, err)).With("it said", advice.Tail(t.Output(), 5))
+	return errmsg.New(fmt.Errorf("run %s: %w", t.name, err)).With("it said", errmsg.Tail(t.Output(), 5))
 }
 
 func (c *Cluster) jobOf(tool Tool) (control.Job, error) {
@@ -163,7 +163,7 @@ func (c *Cluster) jobOf(tool Tool) (control.Job, error) {
 	job := control.Job{Arguments: []string{cmp.Or(tool.Main, toolClasses[name])}, Files: map[string][]byte{}, Until: tool.Until}
 	switch {
 	case tool.Main == "" && toolClasses[name] == "":
-		wrong.add("Name", advice.Unknown("tool", name, slices.Sorted(maps.Keys(toolClasses))))
+		wrong.add("Name", errmsg.Unknown("tool", name, slices.Sorted(maps.Keys(toolClasses))))
 	case tool.Main != "" && name != "":
 		wrong.add("Main", errors.New("it takes the place of Name; set only one of them"))
 	case tool.Main != "" && !className.MatchString(tool.Main):

@@ -15,10 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/probe"
-	"github.com/kraftchaos/kraftchaos/internal/remote"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Topic describes a topic. The zero value is one partition, as durable as the cluster allows.
@@ -93,7 +93,7 @@ func (t Topic) checkPlacement(brokers []int, wrong *problems) {
 		}
 		for _, id := range replicas {
 			if !slices.Contains(brokers, id) {
-				wrong.add(field, fmt.Errorf("node %d is not a broker; the brokers are %s", id, advice.Numbers(brokers)))
+				wrong.add(field, fmt.Errorf("node %d is not a broker; the brokers are %s", id, errmsg.Numbers(brokers)))
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 		return probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	})
 	if err == nil && c.leased != nil {
-		_, err = remote.OwnTopic.Call(ctx, c.leased, topic.Name)
+		_, err = apiclient.OwnTopic.Call(ctx, c.leased, topic.Name)
 	}
 	if err == nil {
 		err = c.Await(ctx, "every broker to know its leaders", func(state State) error { return c.topicReady(ctx, state, topic) })

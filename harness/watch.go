@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 )
 
 // watchInterval is the precision of the timeline's entries for changes of the cluster.

@@ -10,16 +10,16 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // Run plays a file, or a built-in scenario by its name, on a cluster of its own.
 // It fails the test unless every check holds, and then keeps the evidence.
 func Run(t testing.TB, source string) {
 	t.Helper()
-	loaded, err := script.Load(source, "")
+	loaded, err := file.Load(source, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,16 +27,16 @@ func Run(t testing.TB, source string) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	ended := make(chan struct{})
 	t.Cleanup(func() {
-		interrupt(play.ErrInterrupted)
+		interrupt(runner.ErrInterrupted)
 		<-ended
 	})
-	result := func() play.Result {
+	result := func() runner.Result {
 		defer close(ended)
-		return play.Run(ctx, loaded, play.Options{Log: t.Output(), Rerun: func(seed uint64) string {
-			return fmt.Sprintf("kraftchaos run --seed %d %s", seed, spelling.Shell(source))
+		return runner.Run(ctx, loaded, runner.Options{Log: t.Output(), Rerun: func(seed uint64) string {
+			return fmt.Sprintf("kraftchaos run --seed %d %s", seed, syntax.Shell(source))
 		}})
 	}()
-	if result.Outcome != play.Held {
+	if result.Outcome != runner.Held {
 		t.Fatal(result.Text())
 	}
 	t.Log(result.Text())
@@ -44,6 +44,6 @@ func Run(t testing.TB, source string) {
 
 // Validate reports every mistake in a file, each with its line and column, and starts nothing. Its error wraps harness.ErrInvalid.
 func Validate(source string) error {
-	_, err := script.Load(source, "")
+	_, err := file.Load(source, "")
 	return err
 }

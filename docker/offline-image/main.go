@@ -16,8 +16,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/local"
 )
 

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/kraftchaos/kraftchaos/internal/agent"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 )
 
 func main() { os.Exit(agent.RunSidecar()) }

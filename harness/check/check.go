@@ -83,6 +83,8 @@ type Finding struct {
 	Marks []history.Event `json:"marks,omitzero"`
 	// Hint names a likely cause.
 	Hint string `json:"hint,omitzero"`
+	// Unseen lists what the check could not see, and so what a pass does not rule out.
+	Unseen []string `json:"unseen,omitzero"`
 }
 
 // Detail is one labelled line of a finding.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // AllConsumed is broken by a record in the log that a group never processed, and by a member that went
@@ -75,7 +75,7 @@ func judgeCoverage(h history.History, t *history.Topic, g group) Finding {
 			missed.add(known.begin(entry.ID), func() string { return fmt.Sprintf("#%d at %s", entry.ID, place(t, entry.Position)) })
 		}
 	}
-	finding := missed.finding("unprocessed", fmt.Sprintf("of %d records in %s were never processed by group %s", owed, t.Name, advice.Printable(g.Group)))
+	finding := missed.finding("unprocessed", fmt.Sprintf("of %d records in %s were never processed by group %s", owed, t.Name, errmsg.Printable(g.Group)))
 	switch reason := (need{[]string{t.Name}, true}).unserved(h); {
 	case owed == 0:
 		return inconclusive(t.Name + " holds nothing to consume")
@@ -123,5 +123,5 @@ func judgeRewinds(h history.History, t *history.Topic, g group) Finding {
 			})
 		}
 	}
-	return rewinds.finding("repeated", fmt.Sprintf("times group %s went back behind its commit in %s", advice.Printable(g.Group), t.Name))
+	return rewinds.finding("repeated", fmt.Sprintf("times group %s went back behind its commit in %s", errmsg.Printable(g.Group), t.Name))
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // NoLoss is broken by an acknowledged record that the topic does not hold.
@@ -148,7 +148,7 @@ func judgePhantoms(h history.History, t *history.Topic) Finding {
 		case entry.Corrupt:
 			fault = "is not what was sent"
 		case t.From == "" && !entry.Aborted && t.Sends[entry.ID-1].Outcome == history.Rejected:
-			fault = "was rejected: " + advice.Printable(t.Sends[entry.ID-1].Error)
+			fault = "was rejected: " + errmsg.Printable(t.Sends[entry.ID-1].Error)
 		default:
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // stream is one client's use of one partition.
@@ -21,7 +21,7 @@ type stream struct {
 }
 
 func (s stream) String() string {
-	return fmt.Sprintf("%s (%s %s/%d)", advice.Printable(s.client), s.api, advice.Printable(s.topic), s.partition)
+	return fmt.Sprintf("%s (%s %s/%d)", errmsg.Printable(s.client), s.api, errmsg.Printable(s.topic), s.partition)
 }
 
 // episode runs from a client's meeting with a stale leader to its next success on that partition.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // minRetries is how many it takes to tell a habit from chance.
@@ -53,7 +53,7 @@ func judgeBackoff(h history.History, filter wire.Filter, least time.Duration) (w
 		}
 		median := slices.Sorted(slices.Values(pauses[key]))[len(pauses[key])/2]
 		finding := Finding{Status: Held, Summary: fmt.Sprintf("%s paused for %s, at the median, before %d retries of %s at node %d",
-			advice.Printable(key.client), median.Round(10*time.Microsecond), len(pauses[key]), key.api, key.broker)}
+			errmsg.Printable(key.client), median.Round(10*time.Microsecond), len(pauses[key]), key.api, key.broker)}
 		if median < least {
 			finding.Status, finding.Marks = Broken, marks(retries[key])
 		}
@@ -83,7 +83,7 @@ func MetadataRate(client string, perSecond int) Check {
 					busiest = asked[from : to+1]
 				}
 			}
-			summary := fmt.Sprintf("%s sent %d Metadata requests in its busiest second", advice.Printable(client), len(busiest))
+			summary := fmt.Sprintf("%s sent %d Metadata requests in its busiest second", errmsg.Printable(client), len(busiest))
 			if len(busiest) > perSecond {
 				return Finding{Status: Broken, Summary: summary, Marks: marks(busiest)}
 			}
@@ -110,7 +110,7 @@ func RefreshesWithin(client string, maxAge time.Duration) Check {
 }
 
 func judgeAge(h history.History, client string, own []wire.Exchange, maxAge time.Duration) Finding {
-	name, last, oldest := advice.Printable(client), own[0], time.Duration(0)
+	name, last, oldest := errmsg.Printable(client), own[0], time.Duration(0)
 	for _, x := range own {
 		age := x.Sent - max(last.Sent, last.Ended)
 		if oldest = max(oldest, age); age > maxAge {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // NoHang is broken by a send, or a consumer that was told to stop, that did not return while the cluster could serve.
@@ -31,7 +31,7 @@ func judgeHangs(_ history.History, t *history.Topic) Finding {
 	}
 	for _, consumer := range t.Consumers {
 		if consumer.Hung {
-			hung.add(consumer.Begin, func() string { return "a member of group " + advice.Printable(consumer.Group) })
+			hung.add(consumer.Begin, func() string { return "a member of group " + errmsg.Printable(consumer.Group) })
 		}
 	}
 	if hung.count == 0 && open > 0 {
@@ -84,7 +84,7 @@ func (g gap) fault(faults []history.Fault) (history.Fault, bool) {
 func (g gap) describe(fault history.Fault) string {
 	what := "a producer to " + g.topic.Name
 	if g.group != "" {
-		what = fmt.Sprintf("group %s on %s", advice.Printable(g.group), g.topic.Name)
+		what = fmt.Sprintf("group %s on %s", errmsg.Printable(g.group), g.topic.Name)
 	}
 	return fmt.Sprintf("%s made no progress for %s around %q", what, rounded(g.end-g.begin), fault.Spelling)
 }

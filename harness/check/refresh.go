@@ -10,7 +10,8 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Source is how a client learns of a new leader.
@@ -41,19 +42,19 @@ type Refresh struct {
 func RefreshAndRetry(r Refresh) Check {
 	problems := []error{r.Filter.Validate()}
 	if valid := []string{string(ByMetadata), string(ByHint)}; r.By != "" && !slices.Contains(valid, string(r.By)) {
-		problems = append(problems, advice.Unknown("source", string(r.By), valid))
+		problems = append(problems, errmsg.Unknown("source", string(r.By), valid))
 	}
 	if r.Filter.API != "" && !slices.Contains(routed, r.Filter.API) || r.Filter.Broker != 0 || r.Filter.Error != 0 {
 		problems = append(problems, errors.New("it follows Produce, Fetch and ShareFetch from broker to broker; filter only by those, client, topic and partition"))
 	}
-	name := spell("refresh-and-retry", r.Filter, optBy, string(r.By), optWithin, optional(r.Within))
+	name := spell("refresh-and-retry", r.Filter, checks.By, string(r.By), checks.Within, optional(r.Within))
 	r.Within = cmp.Or(r.Within, defaultPatience)
 	return Check{
 		Name:        name,
 		Promise:     fmt.Sprintf("a client that meets a stale leader learns the new one%s, and is served there within %s", r.By.phrase(), r.Within),
 		Judge:       r.judge,
 		NeedsNoLoad: true,
-		invalid:     errors.Join(append(problems, positive(optWithin, r.Within))...),
+		invalid:     errors.Join(append(problems, positive(checks.Within, r.Within))...),
 	}
 }
 
@@ -152,7 +153,7 @@ func leaderAtEnd(h history.History, e *episode) int {
 // again, within a time. With 0 that is 30 seconds. client may end in *, and is any client if empty.
 func Rebootstraps(client string, within time.Duration) Check {
 	filter := wire.Filter{Client: client}
-	name := spell("rebootstraps", filter, optWithin, optional(within))
+	name := spell("rebootstraps", filter, checks.Within, optional(within))
 	within = cmp.Or(within, defaultPatience)
 	return Check{
 		Name:    name,
@@ -161,7 +162,7 @@ func Rebootstraps(client string, within time.Duration) Check {
 			return judgeRebootstrap(h, client, own, within)
 		}),
 		NeedsNoLoad: true,
-		invalid:     positive(optWithin, within),
+		invalid:     positive(checks.Within, within),
 	}
 }
 
@@ -175,7 +176,7 @@ func judgeRebootstrap(h history.History, client string, own []wire.Exchange, wit
 	if i := slices.IndexFunc(own, func(x wire.Exchange) bool { return x.Error == wire.RebootstrapRequired }); i >= 0 && own[i].Ended < lost.At {
 		lost = mark(own[i])
 	}
-	name := advice.Printable(client)
+	name := errmsg.Printable(client)
 	if lost.Text == "" {
 		return inconclusive(name + " never lost a broker; move the addresses while it is in use")
 	}

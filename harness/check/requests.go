@@ -9,6 +9,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 )
 
 // Unlimited is the upper bound of Requests that any count is within.
@@ -30,7 +31,7 @@ func Requests(filter wire.Filter, least, most int) Check {
 		bounds = errors.New("every count, or none, is within its bounds; give a min above 0, or a max that is not below it")
 	}
 	return Check{
-		Name:    spell("requests", filter, optMin, lower, optMax, upper),
+		Name:    spell("requests", filter, checks.Min, lower, checks.Max, upper),
 		Promise: spell(promise+" requests match", filter),
 		Judge: func(h history.History) Finding {
 			selected := h.Wire.Select(filter)

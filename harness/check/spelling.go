@@ -10,29 +10,22 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
-)
-
-// The options that are not a filter's.
-const (
-	optBy     = "by"
-	optWithin = "within"
-	optMin    = "min"
-	optMax    = "max"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // spell writes a name, a filter, and those pairs of an option and its value whose value is not empty.
 func spell(name string, filter wire.Filter, pairs ...string) string {
-	options := spelling.OfFilter(filter)
-	for _, option := range spelling.FilterOptions {
+	options := syntax.OfFilter(filter)
+	for _, option := range syntax.FilterOptions {
 		if value, set := options[option]; set {
-			name += " " + spelling.Quote(option+"="+value)
+			name += " " + syntax.Quote(option+"="+value)
 		}
 	}
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
-			name += " " + spelling.Quote(pair[0]+"="+pair[1])
+			name += " " + syntax.Quote(pair[0]+"="+pair[1])
 		}
 	}
 	return name
@@ -76,43 +69,37 @@ func (s *spelt) number(text string, fallback int) int {
 	return value
 }
 
-// form is how one built-in check is spelt.
-type form struct {
-	name string
-	// subject is an example of the word that must follow the name. It is empty if none may.
-	subject string
-	options []string
-	build   func(*spelt) Check
+// builders make the checks of checks.All that take arguments.
+var builders = map[string]func(*spelt) Check{
+	"recovers-within": func(s *spelt) Check { return RecoversWithin(s.duration(s.subject)) },
+	"refresh-and-retry": func(s *spelt) Check {
+		return RefreshAndRetry(Refresh{s.filter, Source(s.options[checks.By]), s.duration(s.options[checks.Within])})
+	},
+	"backs-off":        func(s *spelt) Check { return BacksOff(s.filter, s.duration(s.subject)) },
+	"metadata-rate":    func(s *spelt) Check { return MetadataRate(s.filter.Client, s.number(s.subject, 0)) },
+	"refreshes-within": func(s *spelt) Check { return RefreshesWithin(s.filter.Client, s.duration(s.subject)) },
+	"rebootstraps":     func(s *spelt) Check { return Rebootstraps(s.filter.Client, s.duration(s.options[checks.Within])) },
+	"saw-error":        func(s *spelt) Check { return SawError(s.filter) },
+	"never-saw-error":  func(s *spelt) Check { return NeverSawError(s.filter) },
+	"requests": func(s *spelt) Check {
+		return Requests(s.filter, s.number(s.options[checks.Min], 0), s.number(s.options[checks.Max], Unlimited))
+	},
 }
 
-func forms() []form {
-	var all []form
+func build(name string, s *spelt) Check {
 	for _, plain := range []Check{NoLoss, NoDuplicates, InOrder, NoPhantoms, ConsistentOffsets, AllConsumed, AtomicTransactions, ExactlyOnce, NoHang} {
-		all = append(all, form{name: plain.Name, build: func(*spelt) Check { return plain }})
+		if plain.Name == name {
+			return plain
+		}
 	}
-	client, filter := []string{spelling.Client}, spelling.FilterOptions
-	return append(all,
-		form{"recovers-within", "15s", nil, func(s *spelt) Check { return RecoversWithin(s.duration(s.subject)) }},
-		form{"refresh-and-retry", "", []string{spelling.API, spelling.Client, spelling.Topic, spelling.Partition, optBy, optWithin}, func(s *spelt) Check {
-			return RefreshAndRetry(Refresh{s.filter, Source(s.options[optBy]), s.duration(s.options[optWithin])})
-		}},
-		form{"backs-off", "100ms", filter, func(s *spelt) Check { return BacksOff(s.filter, s.duration(s.subject)) }},
-		form{"metadata-rate", "10", client, func(s *spelt) Check { return MetadataRate(s.filter.Client, s.number(s.subject, 0)) }},
-		form{"refreshes-within", "30s", client, func(s *spelt) Check { return RefreshesWithin(s.filter.Client, s.duration(s.subject)) }},
-		form{"rebootstraps", "", []string{spelling.Client, optWithin}, func(s *spelt) Check { return Rebootstraps(s.filter.Client, s.duration(s.options[optWithin])) }},
-		form{"saw-error", "", filter, func(s *spelt) Check { return SawError(s.filter) }},
-		form{"never-saw-error", "", filter, func(s *spelt) Check { return NeverSawError(s.filter) }},
-		form{"requests", "", slices.Concat(filter, []string{optMin, optMax}), func(s *spelt) Check {
-			return Requests(s.filter, s.number(s.options[optMin], 0), s.number(s.options[optMax], Unlimited))
-		}},
-	)
+	return builders[name](s)
 }
 
 // Names lists the built-in checks.
 func Names() []string {
 	var names []string
-	for _, f := range forms() {
-		names = append(names, f.name)
+	for _, kind := range checks.All {
+		names = append(names, kind.Name)
 	}
 	return names
 }
@@ -120,7 +107,7 @@ func Names() []string {
 // Parse reads a built-in check from its spelling, NAME [LIMIT] [option=value ...], such as
 // "recovers-within 15s" or "refresh-and-retry client=billing by=hint".
 func Parse(text string) (Check, error) {
-	words, err := spelling.Split(text)
+	words, err := syntax.Split(text)
 	if err == nil && len(words) == 0 {
 		err = errors.New("it is empty; write one such as no-loss")
 	}
@@ -129,11 +116,10 @@ func Parse(text string) (Check, error) {
 	}
 	i := slices.Index(Names(), words[0])
 	if i < 0 {
-		return Check{}, advice.Unknown("check", words[0], Names())
+		return Check{}, errmsg.Unknown("check", words[0], Names())
 	}
-	f := forms()[i]
-	s := f.read(words[1:])
-	built := f.build(s)
+	s := readArguments(checks.All[i], words[1:])
+	built := build(words[0], s)
 	if err := errors.Join(s.problems...); err != nil {
 		return Check{}, fmt.Errorf("check %q: %w", text, err)
 	}
@@ -143,28 +129,28 @@ func Parse(text string) (Check, error) {
 	return built, nil
 }
 
-func (f form) read(words []string) *spelt {
+func readArguments(kind checks.Kind, words []string) *spelt {
 	s := &spelt{options: map[string]string{}}
 	for i, word := range words {
 		name, value, isOption := strings.Cut(word, "=")
 		switch _, repeated := s.options[name]; {
-		case !isOption && i == 0 && f.subject != "":
+		case !isOption && i == 0 && kind.Limit != "":
 			s.subject = word
 		case !isOption || value == "":
 			s.problems = append(s.problems, fmt.Errorf("%q is not an option with a value; write option=value", word))
-		case !slices.Contains(f.options, name):
-			s.problems = append(s.problems, advice.Unknown("option", name, f.options))
+		case !slices.Contains(kind.Options, name):
+			s.problems = append(s.problems, errmsg.Unknown("option", name, kind.Options))
 		case repeated:
 			s.problems = append(s.problems, fmt.Errorf("%s is given twice; keep one", name))
 		default:
 			s.options[name] = value
 		}
 	}
-	if f.subject != "" && s.subject == "" {
-		s.problems = append(s.problems, fmt.Errorf("it needs a limit, as in %q", f.name+" "+f.subject))
+	if kind.Limit != "" && s.subject == "" {
+		s.problems = append(s.problems, fmt.Errorf("it needs a limit, as in %q", kind.Name+" "+kind.Limit))
 	}
 	var err error
-	s.filter, err = spelling.Filter(s.options, "")
+	s.filter, err = syntax.Filter(s.options, "")
 	s.problems = append(s.problems, err)
 	return s
 }

@@ -15,7 +15,25 @@ type Fault struct {
 	// End is when the fault was healed, or had run its course. It is 0 while the fault is in force.
 	End time.Duration `json:"end,omitzero"`
 	// MetNoTraffic marks a network or protocol fault that nothing ran into.
-	MetNoTraffic bool `json:"metNoTraffic,omitzero"`
+	MetNoTraffic bool  `json:"metNoTraffic,omitzero"`
+	Scope        Scope `json:"scope,omitzero"`
+}
+
+// Scope says whom a fault can affect. With no field set, that is whoever depends on its nodes, or everyone if it has none.
+type Scope struct {
+	// Topic is set if only the users of that topic are affected. Partitions narrows it.
+	Topic      string `json:"topic,omitzero"`
+	Partitions []int  `json:"partitions,omitzero"`
+	// Group is set if the fault was aimed at that group's coordinator.
+	Group string `json:"group,omitzero"`
+	// Controllers marks a fault that was aimed at the controllers, on which every client depends.
+	Controllers bool `json:"controllers,omitzero"`
+	// Requests marks a protocol fault. It affects only the exchanges whose Note has its spelling.
+	Requests bool `json:"requests,omitzero"`
+	// Denies marks a fault that makes healthy brokers refuse requests, as a revoked ACL does.
+	Denies bool `json:"denies,omitzero"`
+	// Truncates marks a fault that can remove committed records from a log, as an unclean election does.
+	Truncates bool `json:"truncates,omitzero"`
 }
 
 // Outage is a time in which even a faultless client might have got no answer.

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-func trialOptions(t testing.TB) trial.Options {
+func trialOptions(t testing.TB) session.Options {
 	_, plain := t.(*testing.T)
 	name := t.Name()
-	return trial.Options{Name: name, Rerun: func(seed uint64) string {
+	return session.Options{Name: name, Rerun: func(seed uint64) string {
 		// Under Ginkgo a cluster from BeforeAll serves several specs, and the seed repeats its choices only if they all run again.
 		return rerunCommand(commonWords(name, t.Name()), plain, seed)
 	}}
@@ -34,8 +34,8 @@ func pointers(page string, err error, rerun string) string {
 	if err != nil {
 		page = err.Error()
 	}
-	lines := []advice.Line{{Label: "evidence", Text: page}, {Label: "rerun", Text: rerun}}
-	return strings.TrimRight(advice.Table(slices.DeleteFunc(lines, func(line advice.Line) bool { return line.Text == "" })), "\n")
+	lines := []errmsg.Line{{Label: "evidence", Text: page}, {Label: "rerun", Text: rerun}}
+	return strings.TrimRight(errmsg.Table(slices.DeleteFunc(lines, func(line errmsg.Line) bool { return line.Text == "" })), "\n")
 }
 
 // rerunCommand selects a plain test by -run, and a Ginkgo spec by its text.

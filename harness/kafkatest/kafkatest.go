@@ -25,18 +25,18 @@ import (
 	"testing"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/session"
 )
 
 // handle is embedded under a name that is not exported.
-type handle = trial.Handle
+type handle = session.Handle
 
 // Cluster is a cluster that belongs to one test.
 type Cluster struct {
 	handle
 	t       testing.TB
 	cluster *harness.Cluster
-	trial   *trial.Trial
+	trial   *session.Session
 	// leased is whether the cluster outlives the test.
 	leased bool
 	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
@@ -88,15 +88,15 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 		t.Skip(err)
 	}
 	if err != nil {
-		page, keepErr := trial.KeepFailedStart(config, trialOptions(t), err)
-		t.Fatal(strings.TrimSpace(trial.Blame(err) + "\n" + pointers(page, keepErr, "")))
+		page, keepErr := session.KeepFailedStart(config, trialOptions(t), err)
+		t.Fatal(strings.TrimSpace(session.Blame(err) + "\n" + pointers(page, keepErr, "")))
 	}
 	return k
 }
 
 func (k *Cluster) begin() {
-	k.trial = trial.Begin(k.cluster, !k.leased, trialOptions(k.t))
-	k.handle = trial.NewHandle(k.trial)
+	k.trial = session.Begin(k.cluster, !k.leased, trialOptions(k.t))
+	k.handle = session.NewHandle(k.trial)
 }
 
 // finish stops the cluster before it reports anything, because under Ginkgo a report does not return.
@@ -111,7 +111,7 @@ func (k *Cluster) finish() {
 		problem = cmp.Or(k.cluster.Stop(), problem)
 	}
 	if problem != nil {
-		k.failure = trial.Blame(problem)
+		k.failure = session.Blame(problem)
 	}
 	k.noteFailure()
 	page, err := k.trial.End(k.failed || problem != nil || k.sawFailure || panicking(), k.failure)
@@ -140,10 +140,10 @@ func (k *Cluster) must(err error) {
 	if k.noteFailure(); err == nil {
 		return
 	}
-	if stall, stalled := errors.AsType[*trial.Stall](err); stalled {
+	if stall, stalled := errors.AsType[*session.Stall](err); stalled {
 		k.fail(stall.Error())
 	}
-	k.failure = trial.Blame(err)
+	k.failure = session.Blame(err)
 	page, err := k.trial.Report()
 	k.fail(k.failure + "\n" + pointers(page, err, k.trial.Rerun()))
 }

@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/lender"
-	"github.com/kraftchaos/kraftchaos/internal/remote"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // reportingTime is how long before go test's own timeout a wait for a lease gives up, so that it can say whom it waited for.
 const reportingTime = 2 * time.Second
 
-var errOutOfTime = advice.New(errors.New("go test's timeout is near, and the lease has not come")).
+var errOutOfTime = errmsg.New(errors.New("go test's timeout is near, and the lease has not come")).
 	Try("call t.Parallel before Lease and not after it, or raise -timeout")
 
 func attach(t testing.TB, name string, join bool) (*Cluster, error) {
@@ -74,7 +74,7 @@ func holderName(t testing.TB) string {
 // Name returns a name for a topic, a group or a transactional id that no other test uses. It starts
 // with base, and is the same for the same base. On a shared cluster, such topics and groups are deleted with the test.
 func (k *Cluster) Name(base string) string {
-	if leased, attached := control.ViewOf(k.cluster).(*remote.Cluster); attached {
+	if leased, attached := control.ViewOf(k.cluster).(*apiclient.Cluster); attached {
 		return base + leased.Suffix()
 	}
 	return base + "-" + hex.EncodeToString([]byte(k.cluster.ID()[:4]))
@@ -83,15 +83,15 @@ func (k *Cluster) Name(base string) string {
 // standIn leases the cluster that KRAFTCHAOS_ATTACH names. It is nil if the test must start its own.
 func standIn(t testing.TB, config harness.Config) (k *Cluster) {
 	t.Helper()
-	name, why, err := lender.Standing(config)
+	name, why, err := apiserver.Standing(config)
 	if name != "" {
 		// A test that has it already gets a second cluster, as it would without the variable.
-		if k, err = attach(t, name, false); errors.Is(err, lender.ErrHeld) {
+		if k, err = attach(t, name, false); errors.Is(err, apiserver.ErrHeld) {
 			why, err = fmt.Sprintf("not attaching to %q, which this test holds already", name), nil
 		}
 	}
 	if err != nil {
-		t.Fatal(trial.Blame(err))
+		t.Fatal(session.Blame(err))
 	}
 	if why != "" {
 		t.Log(why)

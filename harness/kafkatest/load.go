@@ -9,7 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/report"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/load"
+	"github.com/kraftchaos/kraftchaos/internal/session/load"
 )
 
 // Load is a workload that runs in the background.

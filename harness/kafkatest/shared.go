@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/lender"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/session"
 )
 
 // Shared is a cluster that tests take turns on. It is safe for concurrent use.
@@ -36,9 +36,9 @@ func Share(config harness.Config) *Shared {
 	s := &Shared{}
 	name, note := "", ""
 	keep := sync.OnceValue(func() (err error) {
-		if name, note, err = lender.Standing(config); err == nil && name == "" {
+		if name, note, err = apiserver.Standing(config); err == nil && name == "" {
 			name = "shared-" + strings.ToLower(rand.Text()[:8])
-			s.stop, err = lender.Keep(name, config)
+			s.stop, err = apiserver.Keep(name, config)
 		}
 		return err
 	})
@@ -72,14 +72,14 @@ func (s *Shared) lease(t testing.TB, shared bool) *Cluster {
 	t.Helper()
 	name, note, err := s.locate()
 	if err != nil {
-		t.Fatal(trial.Blame(err))
+		t.Fatal(session.Blame(err))
 	}
 	if note != "" {
 		t.Log(note)
 	}
 	k, err := attach(t, name, shared)
 	if err != nil {
-		t.Fatal(trial.Blame(err))
+		t.Fatal(session.Blame(err))
 	}
 	return k
 }
@@ -110,7 +110,7 @@ func (s *Shared) Stop() error {
 func (s *Shared) Run(m *testing.M) int {
 	code := m.Run()
 	if err := s.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, trial.Blame(err))
+		fmt.Fprintln(os.Stderr, session.Blame(err))
 		return max(code, 1)
 	}
 	return code

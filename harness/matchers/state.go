@@ -16,7 +16,7 @@ import (
 	"github.com/onsi/gomega/types"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // stateMatcher is one claim about a harness.State, worded to follow "to".
@@ -69,9 +69,9 @@ func HaveActiveController(anyOf ...int) types.GomegaMatcher {
 
 func oneOf(ids []int) string {
 	if len(ids) == 1 {
-		return advice.Nodes(ids)
+		return errmsg.Nodes(ids)
 	}
-	return "one of " + advice.Nodes(ids)
+	return "one of " + errmsg.Nodes(ids)
 }
 
 // checkNodes keeps a mistyped id from passing a negated assertion.
@@ -116,7 +116,7 @@ func HaveInSync(topic harness.Topic, partition int, isr ...int) types.GomegaMatc
 		return partitionMatcher(topic, partition, isr, "in sync on every replica", harness.Partition.InSync)
 	}
 	isr = slices.Sorted(slices.Values(isr))
-	return partitionMatcher(topic, partition, isr, "in sync on exactly "+advice.Nodes(isr), func(p harness.Partition) bool {
+	return partitionMatcher(topic, partition, isr, "in sync on exactly "+errmsg.Nodes(isr), func(p harness.Partition) bool {
 		return slices.Equal(p.ISR, isr)
 	})
 }
@@ -124,7 +124,7 @@ func HaveInSync(topic harness.Topic, partition int, isr ...int) types.GomegaMatc
 // HaveFenced matches a state in which exactly these brokers are fenced; with none named, no broker.
 func HaveFenced(brokers ...int) types.GomegaMatcher {
 	brokers = slices.Sorted(slices.Values(brokers))
-	return stateMatcher{"have these brokers fenced: " + advice.Numbers(brokers), func(s harness.State) (bool, error) {
+	return stateMatcher{"have these brokers fenced: " + errmsg.Numbers(brokers), func(s harness.State) (bool, error) {
 		if s.Source == 0 {
 			return false, errNoBroker
 		}

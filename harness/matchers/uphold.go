@@ -10,7 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/report"
-	"github.com/kraftchaos/kraftchaos/internal/bundle"
+	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
 
 // Uphold matches a history on which every check holds. Negated, it matches one on
@@ -35,7 +35,7 @@ func (m *upholdMatcher) Match(actual any) (bool, error) {
 		return false, fmt.Errorf("this matcher needs a history.History, not %T; pass load.Finish() or k.History()", actual)
 	}
 	verdicts := check.Run(h, m.checks...)
-	bundle.Judged(h, verdicts)
+	evidence.Judged(h, verdicts)
 	m.text = report.Text(h, verdicts)
 	if check.Worst(verdicts) == check.Inconclusive {
 		return false, errors.New(m.text)

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // The bounds on a page. With its own 40 kB they come to less than 5 MB.
@@ -90,7 +90,7 @@ func tail(text string, limit int) string {
 }
 
 // label makes a name safe for one line.
-func label(text string) string { return clip(advice.Printable(text), labelBytes) }
+func label(text string) string { return clip(errmsg.Printable(text), labelBytes) }
 
 // focus holds the moments that a reader will look at, each list in order.
 type focus struct {

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // chart is what the page's script draws; page/types.js describes it from that side.
@@ -90,7 +90,7 @@ func (d *drawing) marks() (marks []row) {
 		for _, mark := range own[:min(len(own), maxMarks-len(marks))] {
 			d.accused += mark.Text + "\n"
 			d.begin, d.end, d.focus.marks = min(d.begin, mark.At), max(d.end, mark.At), append(d.focus.marks, mark.At)
-			text := strings.Replace(advice.Printable(mark.Text), "   <- ", " ← ", 1)
+			text := strings.Replace(errmsg.Printable(mark.Text), "   <- ", " ← ", 1)
 			marks = append(marks, row{At: d.seconds(mark.At), Who: label(verdict.Name), Text: clip(text, 2*labelBytes), Tone: verdict.Status.String()})
 		}
 	}

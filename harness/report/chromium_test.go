@@ -17,7 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/kraftchaos/kraftchaos/harness/report"
-	"github.com/kraftchaos/kraftchaos/internal/child"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
 )
 
 // browser drives a headless Chromium through its DevTools pipe. That takes so little that it is not worth a module in every user's go.sum.

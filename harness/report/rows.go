@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // row is a line in one of the page's lists.
@@ -87,7 +87,7 @@ func (d *drawing) events() []row {
 		}
 	}
 	rows := d.choose(all, eventBytes, func(i int) row {
-		r := row{Text: clip(advice.Printable(events[i].Text), lineBytes)}
+		r := row{Text: clip(errmsg.Printable(events[i].Text), lineBytes)}
 		if aboutFault(d.History, events[i]) {
 			r.Tone = toneWarning
 		}
@@ -125,7 +125,7 @@ func (d *drawing) exchanges() []row {
 		for i := range topic.Sends {
 			if send := &topic.Sends[i]; failed(send) {
 				fail(max(send.Begin, send.End), func() string {
-					return fmt.Sprintf("the send of #%d to %s is %s: %s", send.ID, label(topic.Name), send.Outcome, advice.Printable(send.Error))
+					return fmt.Sprintf("the send of #%d to %s is %s: %s", send.ID, label(topic.Name), send.Outcome, errmsg.Printable(send.Error))
 				})
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // span is a time in which something stayed the same.
@@ -39,7 +39,7 @@ func (d *drawing) within(stretches []stretch, what string) []stretch {
 	for i := range stretches {
 		s := &stretches[i]
 		s.begin, s.end = max(s.begin, d.begin), min(cmp.Or(s.end, d.end), d.end)
-		s.From, s.To, s.Text = d.seconds(s.begin), d.seconds(s.end), clip(advice.Printable(s.Text), 2*labelBytes)
+		s.From, s.To, s.Text = d.seconds(s.begin), d.seconds(s.end), clip(errmsg.Printable(s.Text), 2*labelBytes)
 	}
 	var kept []stretch
 	budget := spanBytes
@@ -93,7 +93,7 @@ func (d *drawing) faults() []lane {
 	for _, fault := range d.History.Faults {
 		text := fault.Spelling
 		if len(fault.Nodes) > 0 {
-			text += " (" + advice.Nodes(fault.Nodes) + ")"
+			text += " (" + errmsg.Nodes(fault.Nodes) + ")"
 		}
 		if fault.MetNoTraffic {
 			text += ", which no traffic met"
@@ -203,7 +203,7 @@ func partitionSpan(change history.Change) span {
 	if p.Leader >= 0 {
 		s = span{Text: fmt.Sprintf("leader %d", p.Leader), Tone: fmt.Sprintf("leader-%d", p.Leader%leaderTones)}
 	}
-	if s.Text += ", ISR " + advice.Numbers(p.ISR); len(p.ISR) < len(p.Replicas) {
+	if s.Text += ", ISR " + errmsg.Numbers(p.ISR); len(p.ISR) < len(p.Replicas) {
 		s.Strip = "short"
 	}
 	return s

@@ -12,7 +12,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // These keep a failure on one screen.
@@ -32,29 +32,29 @@ func Text(h history.History, verdicts []check.Verdict) string {
 	verdicts = worstFirst(verdicts)
 	worst := verdicts[0]
 
-	lines := []advice.Line{{Label: "promise", Text: worst.Promise}}
+	lines := []errmsg.Line{{Label: "promise", Text: worst.Promise}}
 	for _, detail := range worst.Details {
-		lines = append(lines, advice.Line(detail))
+		lines = append(lines, errmsg.Line(detail))
 	}
 	lines = append(lines, sendLines(h)...)
 	for _, other := range verdicts[1:] {
-		lines = append(lines, advice.Line{Label: "also", Text: headline(other)})
+		lines = append(lines, errmsg.Line{Label: "also", Text: headline(other)})
 	}
-	text := headline(worst) + "\n" + advice.Table(lines)
+	text := headline(worst) + "\n" + errmsg.Table(lines)
 	if worst.Status == check.Held {
 		return text
 	}
-	var next []advice.Line
+	var next []errmsg.Line
 	if worst.Hint != "" {
-		next = append(next, advice.Line{Label: "hint", Text: worst.Hint})
+		next = append(next, errmsg.Line{Label: "hint", Text: worst.Hint})
 	}
 	if h.Evidence != "" {
-		next = append(next, advice.Line{Label: "evidence", Text: filepath.Join(h.Evidence, Page)})
+		next = append(next, errmsg.Line{Label: "evidence", Text: filepath.Join(h.Evidence, Page)})
 	}
 	if h.Rerun != "" {
-		next = append(next, advice.Line{Label: "rerun", Text: h.Rerun})
+		next = append(next, errmsg.Line{Label: "rerun", Text: h.Rerun})
 	}
-	return strings.TrimRight(text+"\n"+Timeline(h, worst.Marks...)+"\n"+advice.Table(next), "\n") + "\n"
+	return strings.TrimRight(text+"\n"+Timeline(h, worst.Marks...)+"\n"+errmsg.Table(next), "\n") + "\n"
 }
 
 func worstFirst(verdicts []check.Verdict) []check.Verdict {
@@ -65,7 +65,7 @@ func headline(verdict check.Verdict) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s", verdict.Name, verdict.Status, verdict.Summary), ": ")
 }
 
-func sendLines(h history.History) []advice.Line {
+func sendLines(h history.History) []errmsg.Line {
 	if len(h.Topics) == 0 {
 		return nil
 	}
@@ -89,9 +89,9 @@ func sendLines(h history.History) []advice.Line {
 	if landed > 0 {
 		counts += fmt.Sprintf(" (%d of those are in the log; allowed)", landed)
 	}
-	lines := []advice.Line{{Label: "sends", Text: counts}}
+	lines := []errmsg.Line{{Label: "sends", Text: counts}}
 	if lastError != "" {
-		lines = append(lines, advice.Line{Label: "last error", Text: clip(advice.Printable(lastError), maxErrorLength)})
+		lines = append(lines, errmsg.Line{Label: "last error", Text: clip(errmsg.Printable(lastError), maxErrorLength)})
 	}
 	return lines
 }
@@ -109,7 +109,7 @@ func Timeline(h history.History, marks ...history.Event) string {
 		if i > next {
 			fmt.Fprintf(&out, "        ...  %d %s\n", i-next, skipped)
 		}
-		fmt.Fprintf(&out, "  %s\n", history.Event{At: events[i].At - h.Start, Text: advice.Printable(events[i].Text)})
+		fmt.Fprintf(&out, "  %s\n", history.Event{At: events[i].At - h.Start, Text: errmsg.Printable(events[i].Text)})
 		next, skipped = i+1, "more"
 	}
 	if next < len(events) {

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // API names a kind of request, as Kafka's protocol guide does. Any of its names is valid.
@@ -82,7 +82,7 @@ func unknown(what, name string, valid []string) error {
 	for i, word := range valid {
 		lower[i] = strings.ToLower(word)
 	}
-	return fmt.Errorf("unknown %s %q; did you mean %q?", what, name, valid[slices.Index(lower, advice.Nearest(name, lower))])
+	return fmt.Errorf("unknown %s %q; did you mean %q?", what, name, valid[slices.Index(lower, errmsg.Nearest(name, lower))])
 }
 
 // Code is a Kafka error code. 0 is no error. For one that has no constant here, convert its number.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // maxPartitionsShown keeps an exchange on one line.
@@ -20,7 +20,7 @@ func (e Exchange) String() string {
 		words[0] += " acks=" + strings.Replace(strconv.Itoa(e.Acks), "-1", "all", 1)
 	}
 	if e.Group != "" {
-		words[0] += " group " + advice.Printable(e.Group)
+		words[0] += " group " + errmsg.Printable(e.Group)
 	}
 	// Errors are what a reader looks for, so they are the last to be left out.
 	partitions := slices.Clone(e.Partitions)
@@ -47,7 +47,7 @@ func (e Exchange) String() string {
 }
 
 func (p Partition) String() string {
-	text := advice.Printable(p.Topic)
+	text := errmsg.Printable(p.Topic)
 	if p.Number != WholeTopic {
 		text += "/" + strconv.Itoa(p.Number)
 	}
@@ -74,11 +74,11 @@ func (c Connection) String() string {
 	return withNote(fmt.Sprintf("%s -> node %d %s %s", clientName(c.Client), c.Broker, kind, cmp.Or(c.Ending, "open")), c.Note)
 }
 
-func clientName(id string) string { return cmp.Or(advice.Printable(id), "(no client id)") }
+func clientName(id string) string { return cmp.Or(errmsg.Printable(id), "(no client id)") }
 
 func withNote(text, note string) string {
 	if note == "" {
 		return text
 	}
-	return text + " [" + advice.Printable(note) + "]"
+	return text + " [" + errmsg.Printable(note) + "]"
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Consume runs your own consumer until ctx ends, and tells seen what it does. If it returns
@@ -59,7 +59,7 @@ type Consumer struct {
 func (c Consumer) Validate() error {
 	problems := []error{notNegative("Consumer", map[string]int{"Members": c.Members})}
 	if valid := []string{string(Classic), string(NextGeneration), string(Share)}; c.Protocol != "" && !slices.Contains(valid, string(c.Protocol)) {
-		problems = append(problems, advice.Unknown("protocol", string(c.Protocol), valid))
+		problems = append(problems, errmsg.Unknown("protocol", string(c.Protocol), valid))
 	}
 	if c.Consume != nil && (c.ReadUncommitted || len(c.Options) > 0) {
 		problems = append(problems, errors.New("your own consumer would ignore ReadUncommitted and Options; set them on its client"))

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Publish sends one record, and returns nil only once it is acknowledged. Without a Format it may
@@ -68,7 +68,7 @@ func (p Producer) Validate() error {
 		"Rate": p.Rate, "Concurrency": p.Concurrency, "Size": p.Size, "Keys": p.Keys, "Patience": cmp.Compare(p.Patience, 0),
 	})}
 	if valid := []string{string(AcksAll), string(AcksLeader), string(AcksNone)}; p.Acks != "" && !slices.Contains(valid, string(p.Acks)) {
-		problems = append(problems, advice.Unknown("acks", string(p.Acks), valid))
+		problems = append(problems, errmsg.Unknown("acks", string(p.Acks), valid))
 	}
 	if p.Publish != nil && p.Send != nil {
 		problems = append(problems, errors.New("a Producer has both Publish and Send; keep one"))

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const interval = 20 * time.Millisecond
@@ -39,7 +39,7 @@ func For(ctx context.Context, what string, condition func(context.Context) error
 		pause := min(max(interval, time.Since(began), time.Since(first)/20), 5*interval)
 		select {
 		case <-ctx.Done():
-			return advice.New(context.Cause(ctx)).With("waiting for", what).With("last saw", lastSeen.Error())
+			return errmsg.New(context.Cause(ctx)).With("waiting for", what).With("last saw", lastSeen.Error())
 		case <-time.After(pause):
 		}
 	}

@@ -15,15 +15,15 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/lender"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
 )
 
 func TestATestAttachesToUp(t *testing.T) {
 	slow(t)
 	u := newUser(t)
 	t.Setenv(socket.DirVariable, filepath.Join(u.dir, "sockets"))
-	t.Setenv(lender.AttachVariable, "dev")
+	t.Setenv(apiserver.AttachVariable, "dev")
 	u.variables = append(u.variables, socket.DirVariable+"="+os.Getenv(socket.DirVariable))
 	up, running := u.up("--name=dev", "--topic=mine")
 	defer func() { t.Logf("up said:\n%s", up.Err.Contents()) }()

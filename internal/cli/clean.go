@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 func (a *app) cleanCommand() *cobra.Command {

@@ -17,14 +17,14 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/program"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/docker"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/program"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// exitInterrupted is what a shell reports for Ctrl-C. Every other exit code is a play.Outcome.
+// exitInterrupted is what a shell reports for Ctrl-C. Every other exit code is a runner.Outcome.
 const exitInterrupted = 130
 
 // app is one run of the command.
@@ -34,7 +34,7 @@ type app struct {
 	out, err io.Writer
 	// environment is what a program gets.
 	environment []string
-	outcome     play.Outcome
+	outcome     runner.Outcome
 	// endsByInterrupt marks a command for which Ctrl-C is the ordinary way to end.
 	endsByInterrupt bool
 }
@@ -55,7 +55,7 @@ func Main() int {
 	}
 	go func() {
 		<-signals
-		interrupt(play.ErrInterrupted)
+		interrupt(runner.ErrInterrupted)
 		fmt.Fprintln(a.err, "\ncleaning up; press Ctrl-C again not to wait")
 		<-signals
 		os.Exit(exitInterrupted) // The janitors finish the job.
@@ -70,9 +70,9 @@ func (a *app) main(ctx context.Context, args []string) int {
 	root.SetErr(a.err)
 	if command, err := root.ExecuteContextC(ctx); err != nil {
 		fmt.Fprintf(a.err, "%s\nsee %s --help\n", strings.TrimSpace(err.Error()), command.CommandPath())
-		return int(play.Invalid)
+		return int(runner.Invalid)
 	}
-	if ctx.Err() != nil && !a.endsByInterrupt && a.outcome != play.Broken {
+	if ctx.Err() != nil && !a.endsByInterrupt && a.outcome != runner.Broken {
 		return exitInterrupted
 	}
 	return int(a.outcome)
@@ -112,20 +112,20 @@ Exit codes: 0 held, 1 a promise was broken, 2 bad usage or input, 3 inconclusive
 }
 
 func version() string {
-	return fmt.Sprintf("%s (%s/%s, %s)", trial.Version(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	return fmt.Sprintf("%s (%s/%s, %s)", session.Version(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }
 
 // does adapts a command's work. Cobra is left with only the errors of usage.
 func (a *app) does(work func(*cobra.Command, []string) error) func(*cobra.Command, []string) {
 	return func(command *cobra.Command, args []string) {
 		if err := work(command, args); err != nil {
-			a.conclude(play.OfError(err))
-			fmt.Fprintln(a.err, play.Blame(err))
+			a.conclude(runner.OfError(err))
+			fmt.Fprintln(a.err, runner.Blame(err))
 		}
 	}
 }
 
-func (a *app) conclude(outcome play.Outcome) { a.outcome = a.outcome.Worse(outcome) }
+func (a *app) conclude(outcome runner.Outcome) { a.outcome = a.outcome.Worse(outcome) }
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", harness.ErrInvalid, fmt.Errorf(format, args...))
@@ -141,7 +141,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 	}
 	var names []string
 	command.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	return fmt.Errorf("%w; did you mean --%s?", err, advice.Nearest(unknown.GetSpecifiedName(), names))
+	return fmt.Errorf("%w; did you mean --%s?", err, errmsg.Nearest(unknown.GetSpecifiedName(), names))
 }
 
 // offer completes a flag with some words.

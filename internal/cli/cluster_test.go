@@ -18,7 +18,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
-	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
 // retrying writes twice what it is not told was written.
@@ -120,7 +120,7 @@ func TestInterrupts(t *testing.T) {
 
 func TestBuiltIns(t *testing.T) {
 	slow(t)
-	for _, name := range script.BuiltIns() {
+	for _, name := range file.BuiltIns() {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t)
 			u.run(0, "run", name)

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -33,19 +33,19 @@ func (a *app) doctorCommand() *cobra.Command {
 
 // section prints some facts, and reports whether none of them is a problem.
 func (a *app) section(title string, facts ...runtime.Fact) (fine bool) {
-	var lines []advice.Line
+	var lines []errmsg.Line
 	fine = true
 	for _, fact := range facts {
 		if fact.Problem != nil {
 			fine, fact.Text = false, "missing: "+strings.TrimPrefix(fact.Problem.Error(), runtime.ErrUnavailable.Error()+": ")
 		}
-		lines = append(lines, advice.Line{Label: fact.Label, Text: fact.Text})
+		lines = append(lines, errmsg.Line{Label: fact.Label, Text: fact.Text})
 	}
-	outcome, state := play.Held, "ready"
+	outcome, state := runner.Held, "ready"
 	if !fine {
-		outcome, state = play.Environment, "not usable"
+		outcome, state = runner.Environment, "not usable"
 	}
-	fmt.Fprint(a.out, a.paint(outcome, title+": "+state+"\n"+advice.Table(lines)))
+	fmt.Fprint(a.out, a.paint(outcome, title+": "+state+"\n"+errmsg.Table(lines)))
 	return fine
 }
 
@@ -53,7 +53,7 @@ func (a *app) doctor(ctx context.Context) error {
 	var variables []string
 	for _, entry := range slices.Sorted(slices.Values(a.environment)) {
 		if strings.HasPrefix(entry, "KRAFTCHAOS_") {
-			variables = append(variables, advice.Printable(entry))
+			variables = append(variables, errmsg.Printable(entry))
 		}
 	}
 	badVariable := harness.Config{}.Validate()
@@ -68,7 +68,7 @@ func (a *app) doctor(ctx context.Context) error {
 		runtime.Fact{Label: "cache", Text: cacheDir, Problem: cacheErr},
 		runtime.Fact{Label: "clusters up", Text: cmp.Or(strings.Join(running, ", "), "none"), Problem: socketErr})
 	if badVariable != nil || cacheErr != nil {
-		a.conclude(play.OfError(cmp.Or(badVariable, cacheErr)))
+		a.conclude(runner.OfError(cmp.Or(badVariable, cacheErr)))
 		return nil
 	}
 	var usable []string

@@ -14,8 +14,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/report"
-	"github.com/kraftchaos/kraftchaos/internal/bundle"
-	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := errors.Join(errs...); err != nil {
 				return invalid("%w", err)
 			}
-			return eachBundle(dirs, func(b *bundle.Bundle) error {
+			return eachBundle(dirs, func(b *evidence.Bundle) error {
 				result := judgeAgain(b, checks)
 				a.show(result, asJSON)
 				a.conclude(result.Outcome)
@@ -50,18 +50,18 @@ func (a *app) checkCommand() *cobra.Command {
 	return command
 }
 
-func judgeAgain(b *bundle.Bundle, checks []check.Check) play.Result {
-	result := play.Result{Name: b.Name, Failure: b.Failure, Config: harness.Config{Seed: b.Seed, Kafka: b.Kafka, Runtime: harness.Runtime(b.Runtime)}}
+func judgeAgain(b *evidence.Bundle, checks []check.Check) runner.Result {
+	result := runner.Result{Name: b.Name, Failure: b.Failure, Config: harness.Config{Seed: b.Seed, Kafka: b.Kafka, Runtime: harness.Runtime(b.Runtime)}}
 	result.History, result.Verdicts = b.Judge(checks...)
-	result.Outcome = play.OfVerdicts(result.Verdicts)
+	result.Outcome = runner.OfVerdicts(result.Verdicts)
 	if page := filepath.Join(b.Dir, report.Page); exists(page) {
 		result.Page = page
 	}
 	switch {
-	case strings.HasPrefix(b.Failure, play.Environment.String()):
-		result.Outcome = result.Outcome.Worse(play.Environment)
+	case strings.HasPrefix(b.Failure, runner.Environment.String()):
+		result.Outcome = result.Outcome.Worse(runner.Environment)
 	case b.Failure != "" || b.CutOff != "":
-		result.Outcome, result.Failure = result.Outcome.Worse(play.Inconclusive), cmp.Or(b.Failure, "inconclusive: "+b.CutOff)
+		result.Outcome, result.Failure = result.Outcome.Worse(runner.Inconclusive), cmp.Or(b.Failure, "inconclusive: "+b.CutOff)
 	case len(result.Verdicts) == 0:
 		result.Failure = "inconclusive: the run had no check; name one with --check"
 	}
@@ -76,7 +76,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Example: "  kraftchaos report artifacts/zombie-leader/20260131T120000",
 		Args:    cobra.MinimumNArgs(1),
 		Run: a.does(func(_ *cobra.Command, dirs []string) error {
-			return eachBundle(dirs, func(b *bundle.Bundle) error {
+			return eachBundle(dirs, func(b *evidence.Bundle) error {
 				page, err := b.Render()
 				if err == nil {
 					fmt.Fprintln(a.out, page)
@@ -93,11 +93,11 @@ func exists(name string) bool {
 }
 
 // eachBundle goes on after one that cannot be read.
-func eachBundle(dirs []string, use func(*bundle.Bundle) error) error {
+func eachBundle(dirs []string, use func(*evidence.Bundle) error) error {
 	var errs []error
 	for _, dir := range dirs {
 		for _, found := range bundlesIn(dir) {
-			if b, err := bundle.Read(found); err != nil {
+			if b, err := evidence.Read(found); err != nil {
 				errs = append(errs, invalid("%w", err))
 			} else {
 				errs = append(errs, use(b))

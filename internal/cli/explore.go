@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/search"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/explore"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 
 type exploreFlags struct {
 	playing
-	limits                     search.Limits
+	limits                     explore.Limits
 	length                     time.Duration
 	rounds                     int
 	shard, junit               string
@@ -58,7 +58,7 @@ decides its schedule, and the next round has the next seed.`,
 	flags.DurationVar(&f.length, "for", 0, "begin no round after this long (default 5m, unless --rounds is given)")
 	flags.IntVar(&f.rounds, "rounds", 0, "stop after this many rounds")
 	flags.StringVar(&f.shard, "shard", "1/1", "as job `I/N`, take every N-th seed; needs --seed")
-	flags.StringSliceVar(&f.limits.Kinds, "faults", nil, "choose only among these `kinds`: "+strings.Join(search.Kinds(), ", "))
+	flags.StringSliceVar(&f.limits.Kinds, "faults", nil, "choose only among these `kinds`: "+strings.Join(explore.Kinds(), ", "))
 	flags.IntVar(&f.limits.Faults, "per-round", 4, "the number of faults in a round")
 	flags.IntVar(&f.limits.AtOnce, "at-once", 2, "the most faults in force together")
 	flags.BoolVar(&f.limits.LoseQuorum, "lose-quorum", false, "allow faults that leave no majority of the controllers")
@@ -67,7 +67,7 @@ decides its schedule, and the next round has the next seed.`,
 	flags.StringVar(&f.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only print the schedules")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each round's timeline")
-	offer(command, "faults", search.Kinds()...)
+	offer(command, "faults", explore.Kinds()...)
 	return command
 }
 
@@ -92,8 +92,8 @@ func (f *exploreFlags) validate(command *cobra.Command) error {
 	return nil
 }
 
-func (f *exploreFlags) seeds(base script.Scenario) (search.Seeds, error) {
-	seeds := search.Seeds{First: base.Seed}
+func (f *exploreFlags) seeds(base file.Scenario) (explore.Seeds, error) {
+	seeds := explore.Seeds{First: base.Seed}
 	if seeds.First == 0 {
 		seeds.First, _ = strconv.ParseUint(os.Getenv(seedVariable), 10, 64) // The scenario's config has checked it.
 	}
@@ -115,8 +115,8 @@ type exploration struct {
 	*exploreFlags
 	command *cobra.Command
 	source  string
-	base    script.Scenario
-	seeds   search.Seeds
+	base    file.Scenario
+	seeds   explore.Seeds
 }
 
 func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) error {
@@ -147,19 +147,19 @@ func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) er
 	return a.exploreRounds(command.Context(), e)
 }
 
-func (e exploration) schedule(round int) script.Scenario {
-	return search.Generate(e.base, e.role(), e.limits, e.seeds.At(round))
+func (e exploration) schedule(round int) file.Scenario {
+	return explore.Generate(e.base, e.role(), e.limits, e.seeds.At(round))
 }
 
 func (a *app) exploreRounds(ctx context.Context, e exploration) error {
-	var stage play.Stage
-	var tally search.Tally
-	var results []play.Result
+	var stage runner.Stage
+	var tally explore.Tally
+	var results []runner.Result
 	var err error
 	began := time.Now()
-	fmt.Fprintf(a.err, "exploring %s from seed %d\n", advice.Printable(e.base.Name), e.seeds.At(0))
+	fmt.Fprintf(a.err, "exploring %s from seed %d\n", errmsg.Printable(e.base.Name), e.seeds.At(0))
 	for round := 0; err == nil && (e.rounds == 0 || round < e.rounds) && (e.length == 0 || round == 0 || time.Since(began) < e.length); round++ {
-		var result play.Result
+		var result runner.Result
 		if result, err = a.exploreRound(ctx, e, &stage, round); ctx.Err() != nil {
 			break
 		}
@@ -168,31 +168,31 @@ func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 		if e.junit != "" {
 			results = append(results, slimmed(result))
 		}
-		if !stage.Started() || result.Outcome == play.Invalid {
+		if !stage.Started() || result.Outcome == runner.Invalid {
 			a.conclude(result.Outcome)
 			break
 		}
-		if result.Outcome == play.Broken && !e.keepGoing {
+		if result.Outcome == runner.Broken && !e.keepGoing {
 			break
 		}
 	}
 	a.conclude(tally.Outcome())
-	if a.outcome == play.Held {
-		results = slices.DeleteFunc(results, func(r play.Result) bool { return r.Outcome != play.Held })
+	if a.outcome == runner.Held {
+		results = slices.DeleteFunc(results, func(r runner.Result) bool { return r.Outcome != runner.Held })
 	}
 	a.showTally(tally, time.Since(began), e.json)
 	return errors.Join(err, stage.Close(), writeJUnit(e.junit, results))
 }
 
 // slimmed drops what only a text of a failure needs, since a long search has many rounds.
-func slimmed(result play.Result) play.Result {
-	if result.Outcome == play.Held {
+func slimmed(result runner.Result) runner.Result {
+	if result.Outcome == runner.Held {
 		result.History = history.History{}
 	}
 	return result
 }
 
-func (a *app) exploreRound(ctx context.Context, e exploration, stage *play.Stage, round int) (play.Result, error) {
+func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Stage, round int) (runner.Result, error) {
 	s, options := e.schedule(round), a.options(&e.playing)
 	if e.verbose {
 		options.Log = a.err
@@ -208,20 +208,20 @@ func (a *app) exploreRound(ctx context.Context, e exploration, stage *play.Stage
 	if result.Page != "" {
 		file, err = saveBeside(result.Page, s)
 	}
-	if e.json || result.Outcome != play.Held {
+	if e.json || result.Outcome != runner.Held {
 		a.show(result, e.json)
 	} else {
-		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n", advice.Printable(result.Name), result.Took.Round(time.Second),
+		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n", errmsg.Printable(result.Name), result.Took.Round(time.Second),
 			result.History.Count(history.Acknowledged), struck(s, result))
 	}
-	if result.Outcome == play.Broken && file != "" && !e.json {
-		fmt.Fprint(a.out, advice.Table([]advice.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(file))}}))
+	if result.Outcome == runner.Broken && file != "" && !e.json {
+		fmt.Fprint(a.out, errmsg.Table([]errmsg.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(file))}}))
 	}
 	return result, err
 }
 
 // struck names the kinds of the faults that were injected.
-func struck(s script.Scenario, result play.Result) string {
+func struck(s file.Scenario, result runner.Result) string {
 	var kinds []string
 	for _, strike := range result.Strikes {
 		kinds = append(kinds, strings.Fields(string(s.Steps[strike.Step].Inject))[0])
@@ -229,12 +229,12 @@ func struck(s script.Scenario, result play.Result) string {
 	return strings.Join(kinds, ", ")
 }
 
-func (a *app) showTally(tally search.Tally, took time.Duration, asJSON bool) {
+func (a *app) showTally(tally explore.Tally, took time.Duration, asJSON bool) {
 	if asJSON {
 		a.printJSON(struct {
-			Outcome play.Outcome `json:"outcome"`
-			Rounds  search.Tally `json:"rounds"`
-			Seconds float64      `json:"seconds"`
+			Outcome runner.Outcome `json:"outcome"`
+			Rounds  explore.Tally  `json:"rounds"`
+			Seconds float64        `json:"seconds"`
 		}{a.outcome, tally, took.Round(time.Millisecond).Seconds()})
 		return
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/report"
-	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
 // A scenario is a suite and a check is a case. A broken promise is a failure.
@@ -54,7 +54,7 @@ func (c *junitCounts) add(test junitCase) {
 	}
 }
 
-func junitCases(r play.Result) (cases []junitCase) {
+func junitCases(r runner.Result) (cases []junitCase) {
 	for _, v := range r.Verdicts {
 		test := junitCase{Name: v.Name, Class: r.Name}
 		problem := &junitProblem{Type: v.Status.String(), Message: v.Summary, Text: report.Text(r.History, []check.Verdict{v})}
@@ -73,7 +73,7 @@ func junitCases(r play.Result) (cases []junitCase) {
 }
 
 // writeJUnit does nothing without a file.
-func writeJUnit(file string, results []play.Result) error {
+func writeJUnit(file string, results []runner.Result) error {
 	if file == "" {
 		return nil
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/tap"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -67,7 +67,7 @@ func (v *liveView) Write(line []byte) (int, error) {
 }
 
 // follow returns when ctx or the cluster ends.
-func (v *liveView) follow(ctx context.Context, s *session) {
+func (v *liveView) follow(ctx context.Context, s *upCluster) {
 	ctx, cancel := await.Either(ctx, s.cluster.Context())
 	defer cancel()
 	defer control.Of(s.cluster).Tap().Watch(tap.Watcher{Settled: v.settled, Closed: v.closed})()
@@ -93,7 +93,7 @@ func (v *liveView) settled(e wire.Exchange) {
 	for _, p := range e.Partitions {
 		code = cmp.Or(code, p.Error)
 	}
-	about := fmt.Sprintf("%s -> node %d %s: ", cmp.Or(advice.Printable(e.Client), "a client"), e.Broker, e.API)
+	about := fmt.Sprintf("%s -> node %d %s: ", cmp.Or(errmsg.Printable(e.Client), "a client"), e.Broker, e.API)
 	if code != 0 {
 		v.noteError(e.Ended, about+code.String())
 	} else if e.Fate == wire.Lost {

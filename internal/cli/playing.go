@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/program"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/program"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // playing is the flags of every command that plays scenarios.
@@ -37,17 +37,17 @@ func (p *playing) declare(command *cobra.Command) {
 	flags.BoolVar(&p.json, "json", false, "print each result as a line of JSON")
 	flags.StringVar(&p.kafka, "kafka", "", "this `version` of Kafka, whatever the scenario says")
 	flags.StringVar(&p.runtime, "runtime", "", "`docker` or local, whatever the scenario says")
-	flags.StringVar(&p.as, "as", string(script.Producer), "the program's `role`: producer or consumer")
+	flags.StringVar(&p.as, "as", string(file.Producer), "the program's `role`: producer or consumer")
 	flags.DurationVar(&p.grace, "grace", 30*time.Second, "how long the program has to exit after SIGTERM")
-	offer(command, "as", string(script.Producer), string(script.Consumer))
+	offer(command, "as", string(file.Producer), string(file.Consumer))
 	offer(command, "runtime", control.Runtimes...)
-	command.ValidArgsFunction = cobra.FixedCompletions(script.BuiltIns(), cobra.ShellCompDirectiveDefault)
+	command.ValidArgsFunction = cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveDefault)
 }
 
 // split takes the program off the arguments, and returns those before it.
 func (p *playing) split(command *cobra.Command, args []string) ([]string, error) {
 	dash := command.ArgsLenAtDash()
-	roles := []string{string(script.Producer), string(script.Consumer)}
+	roles := []string{string(file.Producer), string(file.Consumer)}
 	switch {
 	case dash < 0 && (command.Flags().Changed("as") || command.Flags().Changed("grace")):
 		return nil, invalid("--as and --grace are about a program, and there is none; add -- PROGRAM")
@@ -56,7 +56,7 @@ func (p *playing) split(command *cobra.Command, args []string) ([]string, error)
 	case dash == len(args):
 		return nil, invalid("no program follows --; name one, or remove the dashes")
 	case !slices.Contains(roles, p.as):
-		return nil, invalid("--as: %w", advice.Unknown("role", p.as, roles))
+		return nil, invalid("--as: %w", errmsg.Unknown("role", p.as, roles))
 	case p.grace <= 0:
 		return nil, invalid("--grace %s leaves no time to exit; give one such as 10s", p.grace)
 	}
@@ -67,15 +67,15 @@ func (p *playing) split(command *cobra.Command, args []string) ([]string, error)
 	return args[:dash], nil
 }
 
-func (p *playing) role() script.Role {
+func (p *playing) role() file.Role {
 	if p.program == nil {
 		return ""
 	}
-	return script.Role(p.as)
+	return file.Role(p.as)
 }
 
-func (p *playing) load(source string) (script.Scenario, error) {
-	s, err := script.Load(source, p.role())
+func (p *playing) load(source string) (file.Scenario, error) {
+	s, err := file.Load(source, p.role())
 	if err != nil {
 		return s, err
 	}
@@ -83,8 +83,8 @@ func (p *playing) load(source string) (script.Scenario, error) {
 	return s, s.Config().Validate()
 }
 
-func (a *app) options(p *playing) play.Options {
-	options := play.Options{Role: p.role(), Artifacts: p.artifacts, Progress: a.err}
+func (a *app) options(p *playing) runner.Options {
+	options := runner.Options{Role: p.role(), Artifacts: p.artifacts, Progress: a.err}
 	if p.program != nil {
 		options.Program = &program.Command{Args: p.program, Environment: a.environment, Grace: p.grace, Input: a.in}
 	}
@@ -97,7 +97,7 @@ func (p *playing) commandLine(command *cobra.Command, words ...string) string {
 	if p.program != nil {
 		words = slices.Concat(words, []string{"--"}, p.program)
 	}
-	return spelling.Shell(words...)
+	return syntax.Shell(words...)
 }
 
 // given spells those of some flags that were set.
@@ -115,11 +115,11 @@ func given(command *cobra.Command, names ...string) (words []string) {
 }
 
 // show prints the result of a run.
-func (a *app) show(result play.Result, asJSON bool) {
+func (a *app) show(result runner.Result, asJSON bool) {
 	if asJSON {
 		a.printJSON(summarise(result))
 	} else {
-		fmt.Fprint(a.out, a.paint(result.Outcome, advice.Printable(result.Name)+": "+result.Text()))
+		fmt.Fprint(a.out, a.paint(result.Outcome, errmsg.Printable(result.Name)+": "+result.Text()))
 	}
 }
 
@@ -127,7 +127,7 @@ func (a *app) show(result play.Result, asJSON bool) {
 const scenarioFile = "scenario.yaml"
 
 // saveBeside writes a scenario into the folder of a report, and returns its path. Its settings may be secret.
-func saveBeside(page string, s script.Scenario) (string, error) {
+func saveBeside(page string, s file.Scenario) (string, error) {
 	file := filepath.Join(filepath.Dir(page), scenarioFile)
 	if err := os.WriteFile(file, s.YAML(), 0o600); err != nil {
 		return "", fmt.Errorf("save the scenario: %w", err)

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
 func (a *app) prepareCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) prepareCommand() *cobra.Command {
 
 It starts and stops the default cluster, or that of each scenario. In CI, keep the cache folder between jobs.`,
 		Example:           "  kraftchaos prepare\n  kraftchaos prepare --kafka 4.0,4.4 chaos/*.yaml",
-		ValidArgsFunction: cobra.FixedCompletions(script.BuiltIns(), cobra.ShellCompDirectiveDefault),
+		ValidArgsFunction: cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveDefault),
 		Run: a.does(func(command *cobra.Command, sources []string) error {
 			configs, err := a.configsOf(sources, versions, p)
 			for i := 0; err == nil && i < len(configs); i++ {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kraftchaos/kraftchaos/internal/promised"
+	"github.com/kraftchaos/kraftchaos/internal/test/apicheck"
 )
 
 func TestTheCommandKeepsItsPromises(t *testing.T) {
@@ -20,5 +20,5 @@ func TestTheCommandKeepsItsPromises(t *testing.T) {
 			}
 		})
 	}
-	promised.Hold(t, "testdata/command.txt", present)
+	apicheck.Hold(t, "testdata/command.txt", present)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/chaos"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // remoteCommand completes a command that acts on the cluster of an up in another process.
@@ -97,14 +97,14 @@ func (a *app) downCommand() *cobra.Command {
 
 // parseFaults takes the arguments for the words of one fault, unless the first has spaces, or they only make sense as several.
 func parseFaults(command string, args []string) ([]chaos.Fault, error) {
-	if len(args) == 0 || command == "heal" && slices.Equal(args, []string{script.All}) {
+	if len(args) == 0 || command == "heal" && slices.Equal(args, []string{file.All}) {
 		return nil, nil
 	}
 	faults, errs := make([]chaos.Fault, len(args)), make([]error, len(args))
 	words := make([]string, len(args))
 	for i, arg := range args {
 		faults[i], errs[i] = chaos.Parse(arg)
-		words[i] = spelling.Quote(arg)
+		words[i] = syntax.Quote(arg)
 	}
 	several := errors.Join(errs...)
 	if len(strings.Fields(args[0])) > 1 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
 // longestIdle bounds a pause between two faults, in which nothing was in force.
@@ -17,22 +17,22 @@ const longestIdle = 10 * time.Second
 // replay turns what is done by hand into a scenario. It is safe for concurrent use.
 type replay struct {
 	mu   sync.Mutex
-	plan script.Scenario
+	plan file.Scenario
 	// last is when the latest step was done.
 	last time.Time
 }
 
-func (r *replay) add(steps ...script.Step) { r.plan.Steps = append(r.plan.Steps, steps...) }
+func (r *replay) add(steps ...file.Step) { r.plan.Steps = append(r.plan.Steps, steps...) }
 
 func (r *replay) waitUntil(next time.Time, most time.Duration) {
 	if length := min(next.Sub(r.last), most).Round(100 * time.Millisecond); length > 0 {
-		r.add(script.Step{Wait: length})
+		r.add(file.Step{Wait: length})
 	}
 }
 
 var (
-	awaitHealthy = script.Step{Await: &script.Await{State: script.Healthy}}
-	awaitAcks    = script.Step{Await: &script.Await{Acks: 100}}
+	awaitHealthy = file.Step{Await: &file.Await{State: file.Healthy}}
+	awaitAcks    = file.Step{Await: &file.Await{Acks: 100}}
 )
 
 // inject records a fault that began in a state, which is calm if no other was in force.
@@ -52,12 +52,12 @@ func (r *replay) inject(fault chaos.Fault, began time.Time, calm bool, state har
 	// A client may have made the topic that the fault is about.
 	for _, p := range state.Partitions {
 		if _, known := r.plan.Topic(p.Topic); !known && !strings.HasPrefix(p.Topic, "__") {
-			r.plan.Topics = append(r.plan.Topics, script.Topic{
+			r.plan.Topics = append(r.plan.Topics, file.Topic{
 				Name: p.Topic, Partitions: len(state.Topic(p.Topic)), Replicas: min(len(p.Replicas), r.plan.Cluster.BrokerCount()),
 			})
 		}
 	}
-	r.add(script.Step{Inject: script.Fault(fault.String())})
+	r.add(file.Step{Inject: file.Fault(fault.String())})
 	r.last = time.Now()
 }
 
@@ -66,28 +66,28 @@ func (r *replay) heal(what []string, began time.Time) {
 	defer r.mu.Unlock()
 	r.waitUntil(began, 24*time.Hour)
 	for _, reference := range what {
-		r.add(script.Step{Heal: reference})
+		r.add(file.Step{Heal: reference})
 	}
 	r.last = time.Now()
 }
 
 // scenario gives each topic a built-in producer in the place of the user's clients, and ends with a recovery.
-func (r *replay) scenario(started harness.Config) script.Scenario {
+func (r *replay) scenario(started harness.Config) file.Scenario {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.plan
 	s.Description = "What was done by hand, with built-in producers in the place of the clients."
 	s.Seed, s.Cluster.Kafka, s.Cluster.Port = started.Seed, started.Kafka, 0
 	if len(s.Topics) == 0 {
-		s.Topics = []script.Topic{{Name: "orders"}}
+		s.Topics = []file.Topic{{Name: "orders"}}
 	}
 	for _, topic := range s.Topics {
-		s.Workload = append(s.Workload, script.Workload{Produce: &script.Produce{Topic: topic.Name}})
+		s.Workload = append(s.Workload, file.Workload{Produce: &file.Produce{Topic: topic.Name}})
 	}
 	s.Steps = slices.Clone(s.Steps)
-	if last := len(s.Steps) - 1; last >= 0 && s.Steps[last].Heal != script.All {
-		s.Steps = append(s.Steps, script.Step{Wait: min(time.Since(r.last), longestIdle).Truncate(time.Second) + time.Second}, script.Step{Heal: script.All})
+	if last := len(s.Steps) - 1; last >= 0 && s.Steps[last].Heal != file.All {
+		s.Steps = append(s.Steps, file.Step{Wait: min(time.Since(r.last), longestIdle).Truncate(time.Second) + time.Second}, file.Step{Heal: file.All})
 	}
-	s.Steps, s.Checks = append(s.Steps, awaitHealthy, awaitAcks), []script.Check{"no-loss", "no-duplicates"}
+	s.Steps, s.Checks = append(s.Steps, awaitHealthy, awaitAcks), []file.Check{"no-loss", "no-duplicates"}
 	return s
 }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 type runFlags struct {
@@ -63,7 +63,7 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 	if err := writeJUnit(f.junit, nil); err != nil {
 		return invalid("%w", err)
 	}
-	var results []play.Result
+	var results []runner.Result
 	for i, s := range scenarios {
 		options := a.options(&f.playing)
 		options.Keep = f.keep || f.artifacts != ""
@@ -73,7 +73,7 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 		if !f.quiet {
 			options.Log = a.err
 		}
-		result := play.Run(command.Context(), s, options)
+		result := runner.Run(command.Context(), s, options)
 		a.show(result, f.json)
 		a.conclude(result.Outcome)
 		results = append(results, result)
@@ -84,21 +84,21 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 	if len(results) > 1 && !f.json {
 		fmt.Fprintln(a.out)
 		for _, result := range results {
-			fmt.Fprintln(a.out, a.paint(result.Outcome, fmt.Sprintf("%-12s  %s", result.Outcome, advice.Printable(result.Name))))
+			fmt.Fprintln(a.out, a.paint(result.Outcome, fmt.Sprintf("%-12s  %s", result.Outcome, errmsg.Printable(result.Name))))
 		}
 	}
 	return nil
 }
 
 // loadAll reports the mistakes of every file before any is played.
-func (a *app) loadAll(sources []string, p *playing) ([]script.Scenario, error) {
+func (a *app) loadAll(sources []string, p *playing) ([]file.Scenario, error) {
 	if len(sources) == 0 {
-		return nil, invalid("name a scenario: a file, or one of %s", strings.Join(script.BuiltIns(), ", "))
+		return nil, invalid("name a scenario: a file, or one of %s", strings.Join(file.BuiltIns(), ", "))
 	}
-	scenarios, errs := make([]script.Scenario, len(sources)), make([]error, len(sources))
+	scenarios, errs := make([]file.Scenario, len(sources)), make([]error, len(sources))
 	for i, source := range sources {
 		if scenarios[i], errs[i] = p.load(source); errs[i] != nil && p.json {
-			a.printJSON(summarise(play.Result{Name: source, Outcome: play.Invalid, Failure: errs[i].Error()}))
+			a.printJSON(summarise(runner.Result{Name: source, Outcome: runner.Invalid, Failure: errs[i].Error()}))
 		}
 	}
 	return scenarios, errors.Join(errs...)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kraftchaos/kraftchaos/internal/script"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
 func (a *app) scenariosCommand() *cobra.Command {
@@ -18,14 +18,14 @@ func (a *app) scenariosCommand() *cobra.Command {
   kraftchaos scenarios zombie-leader > my-scenario.yaml
   kraftchaos scenarios --schema > scenario.schema.json`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cobra.FixedCompletions(script.BuiltIns(), cobra.ShellCompDirectiveNoFileComp),
+		ValidArgsFunction: cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveNoFileComp),
 		Run: a.does(func(_ *cobra.Command, args []string) (err error) {
-			text := script.Schema()
+			text := file.Schema()
 			switch {
 			case schema && len(args) > 0:
 				return invalid("--schema takes no name; remove %q", args[0])
 			case len(args) > 0:
-				text, err = script.BuiltIn(args[0])
+				text, err = file.BuiltIn(args[0])
 			case !schema:
 				return a.listScenarios()
 			}
@@ -39,9 +39,9 @@ func (a *app) scenariosCommand() *cobra.Command {
 
 func (a *app) listScenarios() error {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	for _, name := range script.BuiltIns() {
+	for _, name := range file.BuiltIns() {
 		// Only a bad variable makes one invalid, which need not keep it off the list.
-		s, _ := script.Load(name, "")
+		s, _ := file.Load(name, "")
 		fmt.Fprintf(table, "%s\t%s\n", name, s.Description)
 	}
 	return table.Flush()

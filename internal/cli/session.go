@@ -16,11 +16,11 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // commandsPurpose is the socket's purpose for status, inject, heal and down: one JSON request, and one JSON answer.
@@ -34,7 +34,7 @@ type request struct {
 type answer struct {
 	// Text says what was done, and Error what was not.
 	Text, Error string
-	Outcome     play.Outcome
+	Outcome     runner.Outcome
 	Status      *status
 }
 
@@ -42,18 +42,18 @@ func answerOf(text string, err error) answer {
 	if err == nil {
 		return answer{Text: text}
 	}
-	return answer{Text: text, Error: play.Blame(err), Outcome: play.OfError(err)}
+	return answer{Text: text, Error: runner.Blame(err), Outcome: runner.OfError(err)}
 }
 
-// session is the cluster of an up, and what has been done to it.
-type session struct {
-	plan script.Scenario
+// upCluster is the cluster of an up, and what has been done to it.
+type upCluster struct {
+	plan file.Scenario
 	// down asks up to end.
 	down func()
 	// ready is closed once the next three fields are set.
 	ready   chan struct{}
 	cluster *harness.Cluster
-	trial   *trial.Trial
+	trial   *session.Session
 	diary   *replay
 	// ended is closed once farewell is set.
 	ended    chan struct{}
@@ -62,12 +62,12 @@ type session struct {
 	answering sync.RWMutex
 }
 
-func newSession(plan script.Scenario, down func()) *session {
-	return &session{plan: plan, down: down, ready: make(chan struct{}), ended: make(chan struct{})}
+func newUpCluster(plan file.Scenario, down func()) *upCluster {
+	return &upCluster{plan: plan, down: down, ready: make(chan struct{}), ended: make(chan struct{})}
 }
 
-func (s *session) begin(ctx context.Context, cluster *harness.Cluster, options trial.Options) error {
-	s.cluster, s.trial, s.diary = cluster, trial.Begin(cluster, true, options), &replay{plan: s.plan}
+func (s *upCluster) begin(ctx context.Context, cluster *harness.Cluster, options session.Options) error {
+	s.cluster, s.trial, s.diary = cluster, session.Begin(cluster, true, options), &replay{plan: s.plan}
 	for _, topic := range s.plan.Topics {
 		if _, err := s.trial.CreateTopic(ctx, topic.Topic()); err != nil {
 			return err
@@ -78,18 +78,18 @@ func (s *session) begin(ctx context.Context, cluster *harness.Cluster, options t
 }
 
 // end stops the cluster, keeps the evidence, and words where that is. failure may be nil.
-func (s *session) end(failure error) (string, error) {
+func (s *upCluster) end(failure error) (string, error) {
 	failure = errors.Join(failure, s.cluster.Stop())
 	blamed := ""
 	if failure != nil {
-		blamed = play.Blame(failure)
+		blamed = runner.Blame(failure)
 	}
 	text := s.plan.Name + " is down\n"
 	page, err := s.trial.End(true, blamed)
 	if err == nil {
 		var file string
 		if file, err = saveBeside(page, s.diary.scenario(s.cluster.Config())); err == nil {
-			text += advice.Table([]advice.Line{{Label: "report", Text: absolute(page)}, {Label: "replay", Text: spelling.Shell("kraftchaos", "run", absolute(file))}})
+			text += errmsg.Table([]errmsg.Line{{Label: "report", Text: absolute(page)}, {Label: "replay", Text: syntax.Shell("kraftchaos", "run", absolute(file))}})
 		}
 	}
 	err = errors.Join(failure, err)
@@ -104,7 +104,7 @@ func absolute(name string) string {
 }
 
 // close returns once every command has its answer.
-func (s *session) close(farewell answer) {
+func (s *upCluster) close(farewell answer) {
 	s.farewell = farewell
 	close(s.ended)
 	s.answering.Lock()
@@ -116,7 +116,7 @@ const (
 	answerTime     = 10 * time.Second
 )
 
-func (s *session) serve(ctx context.Context, conn net.Conn) {
+func (s *upCluster) serve(ctx context.Context, conn net.Conn) {
 	var r request
 	if err := json.NewDecoder(io.LimitReader(conn, longestRequest)).Decode(&r); err != nil {
 		_ = json.NewEncoder(conn).Encode(answerOf("", invalid("%w", err)))
@@ -132,7 +132,7 @@ func (s *session) serve(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (s *session) answer(ctx context.Context, r request) answer {
+func (s *upCluster) answer(ctx context.Context, r request) answer {
 	if r.Command == "down" {
 		s.down()
 		<-s.ended
@@ -157,7 +157,7 @@ func (s *session) answer(ctx context.Context, r request) answer {
 	return answerOf("", invalid("the running cluster does not know the command %q", r.Command))
 }
 
-func (s *session) inject(ctx context.Context, faults []chaos.Fault) (done string, err error) {
+func (s *upCluster) inject(ctx context.Context, faults []chaos.Fault) (done string, err error) {
 	for _, fault := range faults {
 		state, err := s.cluster.State(ctx)
 		if err != nil {
@@ -181,12 +181,12 @@ func (s *session) inject(ctx context.Context, faults []chaos.Fault) (done string
 	return done, nil
 }
 
-func (s *session) inForce() []*chaos.Active {
+func (s *upCluster) inForce() []*chaos.Active {
 	return slices.DeleteFunc(s.trial.Faults(), func(active *chaos.Active) bool { return !active.InForce() })
 }
 
 // heal heals the faults of some spellings, or with none all.
-func (s *session) heal(ctx context.Context, faults []chaos.Fault) (done string, err error) {
+func (s *upCluster) heal(ctx context.Context, faults []chaos.Fault) (done string, err error) {
 	var spellings, wanted []string
 	inForce := s.inForce()
 	for _, active := range inForce {
@@ -194,7 +194,7 @@ func (s *session) heal(ctx context.Context, faults []chaos.Fault) (done string, 
 	}
 	for _, fault := range faults {
 		if wanted = append(wanted, fault.String()); !slices.Contains(spellings, fault.String()) {
-			return "", invalid("%w", advice.Unknown("fault in force", fault.String(), spellings))
+			return "", invalid("%w", errmsg.Unknown("fault in force", fault.String(), spellings))
 		}
 	}
 	began := time.Now()
@@ -215,7 +215,7 @@ func (s *session) heal(ctx context.Context, faults []chaos.Fault) (done string, 
 		return "no fault is in force\n", nil
 	}
 	if len(s.inForce()) == 0 {
-		wanted = []string{script.All}
+		wanted = []string{file.All}
 	}
 	s.diary.heal(wanted, began)
 	return done, err

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/bundle"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/search"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/explore"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
+	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 type shrinkFlags struct {
@@ -60,7 +60,7 @@ type shrinking struct {
 	*app
 	*shrinkFlags
 	ctx   context.Context
-	stage play.Stage
+	stage runner.Stage
 	runs  int
 }
 
@@ -89,7 +89,7 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 		}
 	}
 	if !broke {
-		a.conclude(play.Inconclusive)
+		a.conclude(runner.Inconclusive)
 		fmt.Fprintf(a.err, "inconclusive: %s was not broken in %s, so there is nothing to shrink; raise --tries\n", cmp.Or(f.promise, "a promise"), count(f.tries, "run"))
 		return nil
 	}
@@ -97,10 +97,10 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 }
 
 // open also returns what a folder of evidence tells of the failure, which saves a run.
-func (h *shrinking) open(source string) (s script.Scenario, known play.Result, err error) {
-	var kept *bundle.Bundle
-	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() && !slices.Contains(script.BuiltIns(), source) {
-		if kept, err = bundle.Read(source); err != nil {
+func (h *shrinking) open(source string) (s file.Scenario, known runner.Result, err error) {
+	var kept *evidence.Bundle
+	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() && !slices.Contains(file.BuiltIns(), source) {
+		if kept, err = evidence.Read(source); err != nil {
 			return s, known, invalid("%w", err)
 		}
 		if source = filepath.Join(source, scenarioFile); !exists(source) {
@@ -112,16 +112,16 @@ func (h *shrinking) open(source string) (s script.Scenario, known play.Result, e
 	}
 	if kept != nil {
 		known.History, known.Verdicts = kept.Last()
-		known.Strikes = search.Strikes(s, known.History.Faults)
-		if h.program == nil && slices.ContainsFunc(known.Verdicts, func(v check.Verdict) bool { return v.Name == play.ProgramVerdict }) {
+		known.Strikes = explore.Strikes(s, known.History.Faults)
+		if h.program == nil && slices.ContainsFunc(known.Verdicts, func(v check.Verdict) bool { return v.Name == runner.ProgramVerdict }) {
 			return s, known, invalid("that run judged a program; name it again, after --")
 		}
 	}
 	return s, known, h.validate(source, s)
 }
 
-func (h *shrinking) validate(source string, s script.Scenario) error {
-	names := []string{"progress", play.ProgramVerdict}
+func (h *shrinking) validate(source string, s file.Scenario) error {
+	names := []string{"progress", runner.ProgramVerdict}
 	for _, c := range s.Checks {
 		names = append(names, string(c))
 	}
@@ -131,7 +131,7 @@ func (h *shrinking) validate(source string, s script.Scenario) error {
 	case len(s.Faults()) == 0:
 		return invalid("%s injects no fault, so there is nothing to shrink", source)
 	case h.promise != "" && !slices.Contains(names, h.promise):
-		return invalid("--check: %w", advice.Unknown("check of this scenario", h.promise, names))
+		return invalid("--check: %w", errmsg.Unknown("check of this scenario", h.promise, names))
 	case os.SameFile(from, to):
 		return invalid("--output would overwrite the scenario itself; name another file")
 	case to != nil && to.IsDir(), !exists(filepath.Dir(h.output)):
@@ -141,7 +141,7 @@ func (h *shrinking) validate(source string, s script.Scenario) error {
 }
 
 // breach returns the verdict on the promise if that is broken. Until a promise is chosen, any will do.
-func (h *shrinking) breach(result play.Result) (check.Verdict, bool) {
+func (h *shrinking) breach(result runner.Result) (check.Verdict, bool) {
 	for _, v := range result.Verdicts {
 		if v.Status == check.Broken && (h.promise == "" || v.Name == h.promise) {
 			return v, true
@@ -150,7 +150,7 @@ func (h *shrinking) breach(result play.Result) (check.Verdict, bool) {
 	return check.Verdict{}, false
 }
 
-func (h *shrinking) attempt(s script.Scenario, tries int) (result play.Result, broke bool, err error) {
+func (h *shrinking) attempt(s file.Scenario, tries int) (result runner.Result, broke bool, err error) {
 	options := h.options(&h.playing)
 	if options.Discard = true; h.verbose {
 		options.Log = h.err
@@ -161,12 +161,12 @@ func (h *shrinking) attempt(s script.Scenario, tries int) (result play.Result, b
 			return result, false, context.Cause(h.ctx)
 		}
 		if !h.stage.Started() {
-			return result, false, errors.New(strings.TrimPrefix(strings.TrimSpace(result.Text()), play.Environment.String()+": "))
+			return result, false, errors.New(strings.TrimPrefix(strings.TrimSpace(result.Text()), runner.Environment.String()+": "))
 		}
 		outcome := "held"
 		if v, broken := h.breach(result); broken {
 			outcome, broke = v.Name+" broken", true
-		} else if result.Outcome != play.Held {
+		} else if result.Outcome != runner.Held {
 			outcome = result.Headline()
 		}
 		fmt.Fprintf(h.err, "run %d, %s, %s: %s\n", h.runs, count(len(s.Faults()), "fault"), result.Took.Round(time.Second), outcome)
@@ -174,17 +174,17 @@ func (h *shrinking) attempt(s script.Scenario, tries int) (result play.Result, b
 	return result, broke, nil
 }
 
-func (h *shrinking) reduce(command *cobra.Command, whole script.Scenario, failure play.Result) error {
+func (h *shrinking) reduce(command *cobra.Command, whole file.Scenario, failure runner.Result) error {
 	v, _ := h.breach(failure)
 	h.promise = v.Name
-	if slices.Contains(whole.Checks, script.Check(v.Name)) {
-		whole.Checks = []script.Check{script.Check(v.Name)}
+	if slices.Contains(whole.Checks, file.Check(v.Name)) {
+		whole.Checks = []file.Check{file.Check(v.Name)}
 	}
 	var suspects [][]int
 	if len(v.Marks) > 0 {
-		suspects = search.Suspects(whole, failure.Strikes, v.Marks[0].At)
+		suspects = explore.Suspects(whole, failure.Strikes, v.Marks[0].At)
 	} else if len(failure.Strikes) > 0 { // A stall ends the steps, so the last fault came just before it.
-		suspects = search.Suspects(whole, failure.Strikes, failure.History.End)
+		suspects = explore.Suspects(whole, failure.Strikes, failure.History.End)
 	}
 	h.output = cmp.Or(h.output, unusedName(whole.Name))
 	found := shrunk{Promise: v.Name, Before: len(whole.Faults()), File: h.output}
@@ -194,13 +194,13 @@ func (h *shrinking) reduce(command *cobra.Command, whole script.Scenario, failur
 		return saveErr
 	}
 	deadline := time.Now().Add(h.length)
-	small, err := search.Shrink(whole, suspects, func(s script.Scenario) (bool, error) {
+	small, err := explore.Shrink(whole, suspects, func(s file.Scenario) (bool, error) {
 		if time.Now().After(deadline) {
 			return false, errOutOfTime
 		}
 		_, broke, err := h.attempt(s, h.tries)
 		return broke, cmp.Or(err, saveErr)
-	}, func(s script.Scenario) { saveErr = found.save(s) })
+	}, func(s file.Scenario) { saveErr = found.save(s) })
 	if found.Minimal = err == nil; errors.Is(err, errOutOfTime) {
 		err = nil
 	}
@@ -246,7 +246,7 @@ func (r shrunk) String() string {
 	return text
 }
 
-func (r *shrunk) save(s script.Scenario) error {
+func (r *shrunk) save(s file.Scenario) error {
 	r.After = len(s.Faults())
 	s.Description = r.String()
 	if err := os.WriteFile(r.File, s.YAML(), 0o644); err != nil {
@@ -255,21 +255,21 @@ func (r *shrunk) save(s script.Scenario) error {
 	return nil
 }
 
-func (h *shrinking) announce(found shrunk, small script.Scenario) {
+func (h *shrinking) announce(found shrunk, small file.Scenario) {
 	if found.Reproduced > 0 {
-		h.conclude(play.Broken)
+		h.conclude(runner.Broken)
 	}
-	h.conclude(play.Inconclusive)
+	h.conclude(runner.Inconclusive)
 	if h.json {
 		h.printJSON(found)
 		return
 	}
-	var lines []advice.Line
+	var lines []errmsg.Line
 	for _, i := range small.Faults() {
-		lines = append(lines, advice.Line{Label: "fault", Text: string(small.Steps[i].Inject)})
+		lines = append(lines, errmsg.Line{Label: "fault", Text: string(small.Steps[i].Inject)})
 	}
-	lines = append(lines, advice.Line{Label: "scenario", Text: found.File}, advice.Line{Label: "rerun", Text: found.Rerun})
-	fmt.Fprint(h.out, h.paint(h.outcome, found.String()+"\n"+advice.Table(lines)))
+	lines = append(lines, errmsg.Line{Label: "scenario", Text: found.File}, errmsg.Line{Label: "rerun", Text: found.Rerun})
+	fmt.Fprint(h.out, h.paint(h.outcome, found.String()+"\n"+errmsg.Table(lines)))
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_]+`)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // status is a running cluster as up --json and status --json print it.
@@ -46,7 +46,7 @@ type nodeStatus struct {
 	Fenced bool           `json:"fenced"`
 }
 
-func (s *session) status(ctx context.Context) (status, error) {
+func (s *upCluster) status(ctx context.Context) (status, error) {
 	state, err := s.cluster.State(ctx)
 	now := status{
 		Name: s.plan.Name, Bootstrap: s.cluster.Bootstrap(), Kafka: s.cluster.Config().Kafka, Runtime: s.cluster.Config().Runtime,
@@ -69,10 +69,10 @@ func (s *session) status(ctx context.Context) (status, error) {
 	return now, err
 }
 
-func (s status) addresses() []advice.Line {
-	lines := []advice.Line{{Label: "bootstrap", Text: strings.Join(s.Bootstrap, ",")}}
+func (s status) addresses() []errmsg.Line {
+	lines := []errmsg.Line{{Label: "bootstrap", Text: strings.Join(s.Bootstrap, ",")}}
 	if s.Containers != nil {
-		lines = append(lines, advice.Line{Label: "containers", Text: strings.Join(s.Containers.Bootstrap, ",") + " on the network " + s.Containers.Network})
+		lines = append(lines, errmsg.Line{Label: "containers", Text: strings.Join(s.Containers.Bootstrap, ",") + " on the network " + s.Containers.Network})
 	}
 	return lines
 }
@@ -85,6 +85,6 @@ func (s status) String() string {
 	// Kafka's own partitions would crowd out the user's.
 	shown := s.state
 	shown.Partitions = slices.DeleteFunc(slices.Clone(shown.Partitions), func(p harness.Partition) bool { return strings.HasPrefix(p.Topic, "__") })
-	faults := advice.Line{Label: "faults", Text: cmp.Or(strings.Join(s.struck, "\n"), "none")}
-	return fmt.Sprintf("%s, Kafka %s on the %s runtime, %s\n%s%s\n", s.Name, s.Kafka, s.Runtime, health, advice.Table(append(s.addresses(), faults)), shown)
+	faults := errmsg.Line{Label: "faults", Text: cmp.Or(strings.Join(s.struck, "\n"), "none")}
+	return fmt.Sprintf("%s, Kafka %s on the %s runtime, %s\n%s%s\n", s.Name, s.Kafka, s.Runtime, health, errmsg.Table(append(s.addresses(), faults)), shown)
 }

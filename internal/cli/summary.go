@@ -7,13 +7,13 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
 // summary is a result as --json prints it.
 type summary struct {
 	Name     string          `json:"name"`
-	Outcome  play.Outcome    `json:"outcome"`
+	Outcome  runner.Outcome  `json:"outcome"`
 	Seed     uint64          `json:"seed,omitzero"`
 	Kafka    string          `json:"kafka,omitzero"`
 	Runtime  harness.Runtime `json:"runtime,omitzero"`
@@ -42,7 +42,7 @@ type verdict struct {
 	Hint    string         `json:"hint,omitzero"`
 }
 
-func summarise(r play.Result) summary {
+func summarise(r runner.Result) summary {
 	s := summary{
 		Name: r.Name, Outcome: r.Outcome, Seed: r.Config.Seed, Kafka: r.Config.Kafka, Runtime: r.Config.Runtime,
 		Seconds: r.Took.Round(time.Millisecond).Seconds(), Verdicts: []verdict{}, Failure: r.Failure, Rerun: r.History.Rerun,

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/kraftchaos/kraftchaos/internal/play"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
 // terminalOf returns the descriptor of a stream that a person reads on a capable terminal.
@@ -23,12 +23,12 @@ func terminalOf(stream io.Writer) (descriptor int, ok bool) {
 }
 
 // paint colours the first line of a text by its outcome, if that goes to a terminal.
-func (a *app) paint(outcome play.Outcome, text string) string {
+func (a *app) paint(outcome runner.Outcome, text string) string {
 	if _, ok := terminalOf(a.out); !ok || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
 	const red, green, yellow = 31, 32, 33
-	colour := cmp.Or(map[play.Outcome]int{play.Held: green, play.Broken: red}[outcome], yellow)
+	colour := cmp.Or(map[runner.Outcome]int{runner.Held: green, runner.Broken: red}[outcome], yellow)
 	first, _, _ := strings.Cut(text, "\n")
 	return fmt.Sprintf("\x1b[1;%dm%s\x1b[0m%s", colour, first, text[len(first):])
 }

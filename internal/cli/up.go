@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/control"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
-	"github.com/kraftchaos/kraftchaos/internal/lender"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
-	"github.com/kraftchaos/kraftchaos/internal/spelling"
-	"github.com/kraftchaos/kraftchaos/internal/trial"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // defaultName is that of a cluster for which none is given.
@@ -27,7 +27,7 @@ const defaultName = "default"
 
 type upFlags struct {
 	name, artifacts string
-	cluster         script.Cluster
+	cluster         file.Cluster
 	seed            uint64
 	settings        []string
 	topics          []string
@@ -68,8 +68,8 @@ cleans up, keeps the report, and saves what was done as a scenario that replays 
 }
 
 // scenario returns what the flags ask for, or all that is wrong with them.
-func (f upFlags) scenario() (script.Scenario, error) {
-	s := script.Scenario{Version: script.Version, Name: f.name, Seed: f.seed, Cluster: f.cluster}
+func (f upFlags) scenario() (file.Scenario, error) {
+	s := file.Scenario{Version: file.Version, Name: f.name, Seed: f.seed, Cluster: f.cluster}
 	problems := []error{socket.CheckName(f.name)}
 	if f.cluster.Brokers == 0 {
 		problems = append(problems, errors.New("--brokers 0 would start nothing; use at least 1"))
@@ -88,7 +88,7 @@ func (f upFlags) scenario() (script.Scenario, error) {
 		if _, repeated := s.Topic(name); name == "" || sized && partitions < 1 || repeated {
 			problems = append(problems, fmt.Errorf("--topic %q is not a new name, or one with a number of partitions such as orders:3", spelt))
 		}
-		s.Topics = append(s.Topics, script.Topic{Name: name, Partitions: partitions})
+		s.Topics = append(s.Topics, file.Topic{Name: name, Partitions: partitions})
 	}
 	var errs []error
 	if err := errors.Join(problems...); err != nil {
@@ -121,23 +121,23 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 		human = a.err
 	}
 	view := newLiveView(human, !f.json)
-	config, options := s.Config(), trial.Options{Name: f.name, Artifacts: f.artifacts, Keep: true}
+	config, options := s.Config(), session.Options{Name: f.name, Artifacts: f.artifacts, Keep: true}
 	config.Log, config.Progress = view, a.err
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	session := newSession(s, end)
+	running := newUpCluster(s, end)
 	// It is served from now on, so that down can end a start, and the other commands wait for it.
-	server.Handle(commandsPurpose, session.serve)
+	server.Handle(commandsPurpose, running.serve)
 	cluster, err := harness.Start(ctx, config)
 	if err != nil {
-		return a.failedUp(ctx, session, config, options, err)
+		return a.failedUp(ctx, running, config, options, err)
 	}
-	if err = session.begin(ctx, cluster, options); err == nil {
-		lender.Lend(server, cluster)
-		a.announceUp(ctx, session, f.json, human)
-		view.follow(ctx, session)
+	if err = running.begin(ctx, cluster, options); err == nil {
+		apiserver.Lend(server, cluster)
+		a.announceUp(ctx, running, f.json, human)
+		view.follow(ctx, running)
 	}
-	farewell, err := session.end(cmp.Or(context.Cause(cluster.Context()), unless(ctx, err)))
+	farewell, err := running.end(cmp.Or(context.Cause(cluster.Context()), unless(ctx, err)))
 	fmt.Fprint(human, farewell)
 	return err
 }
@@ -150,16 +150,16 @@ func unless(calledOff context.Context, err error) error {
 	return nil
 }
 
-func (a *app) failedUp(ctx context.Context, session *session, config harness.Config, options trial.Options, err error) error {
+func (a *app) failedUp(ctx context.Context, running *upCluster, config harness.Config, options session.Options, err error) error {
 	if err = unless(ctx, err); err != nil {
-		page, _ := trial.KeepFailedStart(config, options, err)
-		err = advice.New(err).With("evidence", page)
+		page, _ := session.KeepFailedStart(config, options, err)
+		err = errmsg.New(err).With("evidence", page)
 	}
-	session.close(answer{Text: "the cluster had not started yet\n"})
+	running.close(answer{Text: "the cluster had not started yet\n"})
 	return err
 }
 
-func (a *app) announceUp(ctx context.Context, s *session, asJSON bool, human io.Writer) {
+func (a *app) announceUp(ctx context.Context, s *upCluster, asJSON bool, human io.Writer) {
 	now, _ := s.status(ctx)
 	if asJSON {
 		a.printJSON(now)
@@ -169,7 +169,7 @@ func (a *app) announceUp(ctx context.Context, s *session, asJSON bool, human io.
 		target = "leader:" + s.plan.Topics[0].Name + "/0"
 	}
 	tries := []string{addressed(now.Name, "inject", "kill", target), addressed(now.Name, "status"), addressed(now.Name, "heal"), addressed(now.Name, "down")}
-	fmt.Fprintf(human, "\n%s is up\n%s\n", now.Name, advice.Table(append(now.addresses(), advice.Line{Label: "try", Text: strings.Join(tries, "\n")})))
+	fmt.Fprintf(human, "\n%s is up\n%s\n", now.Name, errmsg.Table(append(now.addresses(), errmsg.Line{Label: "try", Text: strings.Join(tries, "\n")})))
 }
 
 // addressed spells a command for a named cluster.
@@ -178,5 +178,5 @@ func addressed(name, command string, args ...string) string {
 	if name != defaultName {
 		words = append(words, "--name", name)
 	}
-	return spelling.Shell(append(words, args...)...)
+	return syntax.Shell(append(words, args...)...)
 }

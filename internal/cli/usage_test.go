@@ -19,10 +19,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
-	"github.com/kraftchaos/kraftchaos/internal/janitor"
-	"github.com/kraftchaos/kraftchaos/internal/play"
-	"github.com/kraftchaos/kraftchaos/internal/script"
-	"github.com/kraftchaos/kraftchaos/internal/socket"
+	"github.com/kraftchaos/kraftchaos/internal/api/socket"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
 func TestBadUsage(t *testing.T) {
@@ -87,7 +87,7 @@ func TestCommandsThatStartNothing(t *testing.T) {
 	printed := u.write("mine.yaml", u.run(0, "scenarios", "leader-crash"))
 	u.Expect(u.run(0, "run", "--dry-run", printed)).To(And(ContainSubstring("- recovers-within 30s"), Equal(u.run(0, "run", "--dry-run", "leader-crash"))))
 	u.Expect(u.run(0, "explore", "--dry-run", "--seed=7", "--shard=2/3")).To(Equal(u.run(0, "explore", "--dry-run", "--seed=8")))
-	u.Expect(firstLine[summary](u, u.run(2, "run", "--json", "gone.yaml")).Outcome).To(Equal(play.Invalid))
+	u.Expect(firstLine[summary](u, u.run(2, "run", "--json", "gone.yaml")).Outcome).To(Equal(runner.Invalid))
 	for _, command := range new(app).root().Commands() {
 		u.Expect(command.Example).To(ContainSubstring("kraftchaos "+command.Name()), "the help of %s", command.Name())
 	}
@@ -131,7 +131,7 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 	verdict := func(status check.Status) check.Verdict {
 		return check.Verdict{Name: status.String(), Finding: check.Finding{Status: status, Summary: odd}}
 	}
-	g.Expect(writeJUnit(file, []play.Result{{Name: odd, Verdicts: []check.Verdict{verdict(check.Held), verdict(check.Broken), verdict(check.Inconclusive)}}})).To(Succeed())
+	g.Expect(writeJUnit(file, []runner.Result{{Name: odd, Verdicts: []check.Verdict{verdict(check.Held), verdict(check.Broken), verdict(check.Inconclusive)}}})).To(Succeed())
 	content, _ := os.ReadFile(file)
 	var read junitSuites
 	g.Expect(xml.Unmarshal(content, &read)).To(Succeed())
@@ -150,8 +150,8 @@ func TestTheDocsNameEveryFlagAndKey(t *testing.T) {
 			g.Expect(bytes.Contains(commands, []byte("--"+f.Name))).To(BeTrue(), "--%s of %s", f.Name, command.Name())
 		})
 	}
-	words := script.BuiltIns()
-	for _, key := range regexp.MustCompile(`"([a-z-]+)": \{\n\s+"description"`).FindAllStringSubmatch(string(script.Schema()), -1) {
+	words := file.BuiltIns()
+	for _, key := range regexp.MustCompile(`"([a-z-]+)": \{\n\s+"description"`).FindAllStringSubmatch(string(file.Schema()), -1) {
 		words = append(words, key[1])
 	}
 	for _, word := range words {

@@ -9,9 +9,9 @@ import (
 	"net"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/agent"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // ErrUnavailable is wrapped by errors that mean this machine lacks what a runtime needs.
@@ -122,15 +122,15 @@ type Exit struct {
 func CheckRelease(jars []string, wanted, origin, variable string) (string, error) {
 	found := kraft.VersionOf(jars)
 	if found == "" {
-		return "", advice.New(fmt.Errorf("%s holds no Kafka server jar (kafka_2.13-VERSION.jar)", origin)).
+		return "", errmsg.New(fmt.Errorf("%s holds no Kafka server jar (kafka_2.13-VERSION.jar)", origin)).
 			Try("point " + variable + " at Apache Kafka 4.x, or unset it")
 	}
 	if _, err := kraft.ResolveVersion(found); err != nil {
-		return "", advice.New(fmt.Errorf("%s holds Kafka %s, and only 4.0 to 4.4 are supported", origin, found)).
+		return "", errmsg.New(fmt.Errorf("%s holds Kafka %s, and only 4.0 to 4.4 are supported", origin, found)).
 			Try("point " + variable + " at a supported version, or unset it")
 	}
 	if wanted != "" && !kraft.VersionMatches(found, wanted) {
-		return "", advice.New(fmt.Errorf("%s holds Kafka %s, not the %s that was asked for", origin, found, wanted)).
+		return "", errmsg.New(fmt.Errorf("%s holds Kafka %s, not the %s that was asked for", origin, found, wanted)).
 			Try("ask for " + found + ", put {version} in " + variable + ", or unset it")
 	}
 	return found, nil

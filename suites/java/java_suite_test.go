@@ -16,7 +16,7 @@ import (
 	. "github.com/kraftchaos/kraftchaos/harness/matchers"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/driver"
+	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 

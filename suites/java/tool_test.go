@@ -13,7 +13,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	. "github.com/kraftchaos/kraftchaos/harness/matchers"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/driver"
+	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 

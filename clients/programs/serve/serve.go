@@ -1,4 +1,4 @@
-// Package serve is the far end of the protocol in kraftchaos's internal/driver, on standard input and output.
+// Package serve is the far end of the protocol in kraftchaos's internal/test/driver, on standard input and output.
 package serve
 
 import (

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/janitor"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
 // Every container, network and volume carries these labels.

@@ -14,9 +14,9 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // pingLimit is spent only on an engine that accepts and then hangs; a missing one fails at once.
@@ -43,7 +43,7 @@ func New(ctx context.Context, cached *cache.Cache) (*Runtime, error) {
 		}
 		failures = append(failures, err)
 	}
-	return nil, advice.New(fmt.Errorf("%w: no Docker engine answers: %w", runtime.ErrUnavailable, errors.Join(failures...))).
+	return nil, errmsg.New(fmt.Errorf("%w: no Docker engine answers: %w", runtime.ErrUnavailable, errors.Join(failures...))).
 		Try("start Docker, or set DOCKER_HOST to its socket (Colima and Podman need that)")
 }
 

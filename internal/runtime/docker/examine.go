@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os/exec"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Examine says what the runtime has and lacks for a release of Kafka.
@@ -38,7 +38,7 @@ func Examine(ctx context.Context, release string, cached *cache.Cache) []runtime
 	case err == nil:
 		sidecar.Text = "the first run builds it with " + goProgram
 	default:
-		sidecar.Problem = advice.New(errors.New("found no Go to build it with")).Try("install Go, or a release binary of kraftchaos, which carries it")
+		sidecar.Problem = errmsg.New(errors.New("found no Go to build it with")).Try("install Go, or a release binary of kraftchaos, which carries it")
 	}
 	return []runtime.Fact{{Label: "engine", Text: fmt.Sprintf("%s (%s)", r.engine.DaemonHost(), r.architecture)}, image, sidecar}
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -81,7 +81,7 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err
 		return "", fmt.Errorf("get image %s: %w", image, context.Cause(ctx))
 	}
 	if err != nil {
-		return "", advice.New(fmt.Errorf("%w: get image %s: %w", runtime.ErrUnavailable, image, err)).
+		return "", errmsg.New(fmt.Errorf("%w: get image %s: %w", runtime.ErrUnavailable, image, err)).
 			Try("check the name and the engine's network, or set " + ImageVariable + " to an image that the engine has")
 	}
 	return found.ID, nil

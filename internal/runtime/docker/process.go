@@ -13,9 +13,9 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // process is a container that runs once. A restarted node gets a new one, and finds its data on the volume.
@@ -34,7 +34,7 @@ func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Proce
 	if err != nil {
 		terminate(p.container)
 		if strings.Contains(err.Error(), "executable file not found") {
-			return nil, advice.New(fmt.Errorf("image %s has no java on its PATH", launch.Kafka.Java)).
+			return nil, errmsg.New(fmt.Errorf("image %s has no java on its PATH", launch.Kafka.Java)).
 				Try("set " + ImageVariable + " to an image with a JVM, such as apache/kafka; apache/kafka-native has none")
 		}
 		return nil, fmt.Errorf("start a container: %w", err)

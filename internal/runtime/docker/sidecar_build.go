@@ -13,12 +13,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/agent"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
-	"github.com/kraftchaos/kraftchaos/internal/child"
-	"github.com/kraftchaos/kraftchaos/internal/links"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -40,7 +40,7 @@ require (
 import (
 	"os"
 
-	"` + module + `/internal/agent"
+	"` + module + `/internal/runtime/agent"
 )
 
 func main() { os.Exit(agent.RunSidecar()) }
@@ -53,7 +53,7 @@ var startDir, _ = os.Getwd()
 // sidecarSources returns the code that this very program was built from, by path within the module.
 func sidecarSources() map[string]string {
 	sources := map[string]string{}
-	for dir, embedded := range map[string]fs.FS{"internal/agent": agent.Source, "internal/links": links.Source} {
+	for dir, embedded := range map[string]fs.FS{"internal/runtime/agent": agent.Source, "internal/proxy/links": links.Source} {
 		names, _ := fs.Glob(embedded, "*.go")
 		for _, name := range names {
 			content, _ := fs.ReadFile(embedded, name)
@@ -78,7 +78,7 @@ func sidecarKey(architecture string) string {
 // are vendored. Outside a module with the same code, it builds the embedded sources.
 func buildSidecar(ctx context.Context, architecture, from, output, scratch string) error {
 	if _, err := exec.LookPath("go"); err != nil {
-		return advice.New(fmt.Errorf("%w: found no Go to build the sidecar with: %w", runtime.ErrUnavailable, err)).
+		return errmsg.New(fmt.Errorf("%w: found no Go to build the sidecar with: %w", runtime.ErrUnavailable, err)).
 			Try("install Go, or use the local runtime")
 	}
 	build := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-race=false", "-o", output}
@@ -97,7 +97,7 @@ func buildSidecar(ctx context.Context, architecture, from, output, scratch strin
 		return fmt.Errorf("build the sidecar: %w", context.Cause(ctx))
 	}
 	if err != nil {
-		return advice.New(fmt.Errorf("build the sidecar: %w", err)).With("go said", advice.Tail(said, 8)).
+		return errmsg.New(fmt.Errorf("build the sidecar: %w", err)).With("go said", errmsg.Tail(said, 8)).
 			Try("run go mod tidy (and go mod vendor, if you vendor), or use the local runtime")
 	}
 	return nil

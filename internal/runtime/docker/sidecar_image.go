@@ -15,8 +15,8 @@ import (
 	"github.com/moby/moby/client"
 	specs "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/kraftchaos/kraftchaos/internal/agent"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
 )
 
 const (

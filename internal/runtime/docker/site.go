@@ -20,12 +20,12 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/agent"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -83,7 +83,7 @@ func (s *site) startSidecar(ctx context.Context, image, token string) (err error
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	if _, err := s.engine.NetworkCreate(ctx, s.name, client.NetworkCreateOptions{Labels: s.labels(roleSidecar)}); err != nil {
-		return advice.New(fmt.Errorf("create the cluster's network: %w", err)).
+		return errmsg.New(fmt.Errorf("create the cluster's network: %w", err)).
 			Try("run fewer clusters at once, or free address pools with docker network prune")
 	}
 	s.container, err = s.create(ctx, roleSidecar, testcontainers.ContainerRequest{
@@ -131,7 +131,7 @@ func (s *site) create(ctx context.Context, role string, request testcontainers.C
 		Logger:           silence{},
 	})
 	if err != nil && strings.Contains(err.Error(), "reaper") {
-		err = advice.New(err).Try("set TESTCONTAINERS_RYUK_DISABLED=true; kraftchaos cleans up without Ryuk")
+		err = errmsg.New(err).Try("set TESTCONTAINERS_RYUK_DISABLED=true; kraftchaos cleans up without Ryuk")
 	}
 	return created, err
 }
@@ -155,7 +155,7 @@ func (s *site) reachSidecar(ctx context.Context, token string, enter func(int, n
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		return advice.New(fmt.Errorf("reach the sidecar: %w", err)).
+		return errmsg.New(fmt.Errorf("reach the sidecar: %w", err)).
 			Try("if the engine is remote or this test runs in a container, its loopback is out of reach: set KRAFTCHAOS_RUNTIME=local")
 	}
 	return err

@@ -6,9 +6,9 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Examine says what the runtime has and lacks for a release of Kafka.
@@ -28,7 +28,7 @@ func Examine(ctx context.Context, release string, cached *cache.Cache) []runtime
 	case err == nil:
 		jars.Text = fmt.Sprintf("%s is not in the cache; the first run, or kraftchaos prepare, fetches it with %s", release, maven)
 	default:
-		jars.Problem = advice.New(fmt.Errorf("found no Maven to fetch Kafka %s with", release)).Try("install Maven, or point " + HomeVariable + " at an unpacked Kafka")
+		jars.Problem = errmsg.New(fmt.Errorf("found no Maven to fetch Kafka %s with", release)).Try("install Maven, or point " + HomeVariable + " at an unpacked Kafka")
 	}
 	return []runtime.Fact{{Label: "Java", Text: r.java.version + " in " + r.java.home}, jars}
 }

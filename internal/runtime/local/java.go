@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/child"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -34,7 +34,7 @@ func findJava(ctx context.Context) (java, error) {
 	}
 	program, err := exec.LookPath(name)
 	if err != nil {
-		return java{}, advice.New(fmt.Errorf("%w: found no Java: %w", runtime.ErrUnavailable, err)).Try(installJava)
+		return java{}, errmsg.New(fmt.Errorf("%w: found no Java: %w", runtime.ErrUnavailable, err)).Try(installJava)
 	}
 	output, err := child.Output(exec.CommandContext(ctx, program, "-XX:-UsePerfData", "-XshowSettings:properties", "-version"))
 	if ctx.Err() != nil {
@@ -42,13 +42,13 @@ func findJava(ctx context.Context) (java, error) {
 	}
 	found := java{home: property(output, "java.home"), version: property(output, "java.runtime.version")}
 	if err != nil || found.home == "" {
-		return java{}, advice.New(fmt.Errorf("%w: %s does not work", runtime.ErrUnavailable, program)).
-			With("it said", advice.Tail(output, 5)).Try(installJava)
+		return java{}, errmsg.New(fmt.Errorf("%w: %s does not work", runtime.ErrUnavailable, program)).
+			With("it said", errmsg.Tail(output, 5)).Try(installJava)
 	}
 	// Java 8 calls itself 1.8, which is also below the minimum.
 	major, _, _ := strings.Cut(property(output, "java.specification.version"), ".")
 	if number, _ := strconv.Atoi(major); number < minimumJava {
-		return java{}, advice.New(fmt.Errorf("%w: %s is Java %s, and Kafka 4 needs %d or newer",
+		return java{}, errmsg.New(fmt.Errorf("%w: %s is Java %s, and Kafka 4 needs %d or newer",
 			runtime.ErrUnavailable, program, found.version, minimumJava)).Try(installJava)
 	}
 	return found, nil

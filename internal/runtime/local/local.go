@@ -9,9 +9,9 @@ import (
 	goruntime "runtime"
 	"strings"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // HomeVariable names an unpacked Kafka to use instead of fetching one.
@@ -39,7 +39,7 @@ func checkSystem(system string) error {
 	if system == "linux" {
 		return nil
 	}
-	return advice.New(fmt.Errorf("%w: Docker is required on %s, because the local runtime needs Linux", runtime.ErrUnavailable, system)).
+	return errmsg.New(fmt.Errorf("%w: Docker is required on %s, because the local runtime needs Linux", runtime.ErrUnavailable, system)).
 		Try("start Docker, and leave the choice of runtime open")
 }
 
@@ -63,12 +63,12 @@ func (r *Runtime) Install(ctx context.Context, version string) (runtime.Kafka, e
 		return runtime.Kafka{}, err
 	}
 	if strings.Contains(libs, ":") {
-		return runtime.Kafka{}, advice.New(fmt.Errorf("%s cannot be on a class path, because its name has a colon", libs)).
+		return runtime.Kafka{}, errmsg.New(fmt.Errorf("%s cannot be on a class path, because its name has a colon", libs)).
 			Try("set " + cache.DirVariable + " or " + HomeVariable + " to a path without one")
 	}
 	entries, err := os.ReadDir(libs)
 	if err != nil {
-		return runtime.Kafka{}, advice.New(fmt.Errorf("read Kafka's jars: %w", err)).
+		return runtime.Kafka{}, errmsg.New(fmt.Errorf("read Kafka's jars: %w", err)).
 			Try("point " + HomeVariable + " at the folder that holds bin and libs, or unset it")
 	}
 

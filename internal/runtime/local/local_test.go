@@ -8,8 +8,8 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/kraftchaos/kraftchaos/internal/janitor"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
 func TestOtherSystemsAreToldToUseDocker(t *testing.T) {

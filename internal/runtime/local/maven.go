@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/cache"
-	"github.com/kraftchaos/kraftchaos/internal/child"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 //go:embed pom.xml
@@ -41,7 +41,7 @@ func (r *Runtime) fetch(ctx context.Context, release string) (string, error) {
 func (r *Runtime) runMaven(ctx context.Context, release, project string) error {
 	maven, err := exec.LookPath("mvn")
 	if err != nil {
-		return advice.New(fmt.Errorf("%w: found no Maven to fetch Kafka %s with: %w", runtime.ErrUnavailable, release, err)).
+		return errmsg.New(fmt.Errorf("%w: found no Maven to fetch Kafka %s with: %w", runtime.ErrUnavailable, release, err)).
 			Try("install Maven, or point " + HomeVariable + " at an unpacked Kafka")
 	}
 	// Maven's local repository is not safe against concurrent downloads.
@@ -63,7 +63,7 @@ func (r *Runtime) runMaven(ctx context.Context, release, project string) error {
 		return fmt.Errorf("fetch Kafka %s: %w", release, context.Cause(ctx))
 	}
 	if err != nil {
-		return advice.New(fmt.Errorf("fetch Kafka %s: Maven failed: %w", release, err)).With("it said", firstError(output)).
+		return errmsg.New(fmt.Errorf("fetch Kafka %s: Maven failed: %w", release, err)).With("it said", firstError(output)).
 			Try("check that this release exists and that Maven reaches its repository, or point " + HomeVariable + " at an unpacked Kafka")
 	}
 	return nil
@@ -76,7 +76,7 @@ func firstError(output string) string {
 			return strings.TrimSpace(complaint)
 		}
 	}
-	return advice.Tail(output, 5)
+	return errmsg.Tail(output, 5)
 }
 
 func moveJars(from, to string) error {

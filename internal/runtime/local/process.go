@@ -8,8 +8,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/kraftchaos/kraftchaos/internal/child"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
 )
 
 type process struct {

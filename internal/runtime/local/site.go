@@ -12,11 +12,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kraftchaos/kraftchaos/internal/advice"
-	"github.com/kraftchaos/kraftchaos/internal/agent"
-	"github.com/kraftchaos/kraftchaos/internal/janitor"
-	"github.com/kraftchaos/kraftchaos/internal/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -75,7 +75,7 @@ func sweep(temp string) (removed []string) {
 
 func (s *site) open(ctx context.Context) error {
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
-		return advice.New(fmt.Errorf("make the cluster's folder: %w", err)).Try("set TMPDIR to a writable folder")
+		return errmsg.New(fmt.Errorf("make the cluster's folder: %w", err)).Try("set TMPDIR to a writable folder")
 	}
 	if err := s.claimSubnet(ctx); err != nil {
 		return err
@@ -100,7 +100,7 @@ func (s *site) claimSubnet(ctx context.Context) (err error) {
 		}
 		s.releaseClaim()
 	}
-	return advice.New(fmt.Errorf("reserve a loopback range: %w", err)).
+	return errmsg.New(fmt.Errorf("reserve a loopback range: %w", err)).
 		Try(fmt.Sprintf("stop what listens on ports %d to %d of every address, or use Docker", kraft.ControllerListener, kraft.ObserverListener))
 }
 

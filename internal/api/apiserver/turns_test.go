@@ -1,0 +1,81 @@
+package apiserver
+
+import (
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+)
+
+// However holders come and go, an exclusive one is alone, and the first in the queue can always go.
+func TestTurnsExclude(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var q turns
+		for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
+			if len(q.queue) == 0 || rapid.Bool().Draw(t, "enter") {
+				if _, err := q.enter(apiclient.Holder{Name: strconv.Itoa(step), Join: rapid.Bool().Draw(t, "join")}); err != nil {
+					t.Fatal(err)
+				}
+			} else {
+				q.leave(rapid.SampledFrom(q.queue).Draw(t, "leaving"))
+			}
+			going, exclusive := 0, false
+			for _, own := range q.queue {
+				if ahead, _ := q.obstacle(own); ahead == "" {
+					going, exclusive = going+1, exclusive || !own.Join
+				}
+			}
+			if exclusive && going > 1 || going == 0 && len(q.queue) > 0 {
+				t.Fatalf("%d of %v may go", going, q.queue)
+			}
+		}
+	})
+}
+
+func TestTurnsOfSubtests(t *testing.T) {
+	var q turns
+	mayGo := func(holder apiclient.Holder) bool {
+		own, err := q.enter(holder)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ahead, _ := q.obstacle(own)
+		return ahead == ""
+	}
+	if !mayGo(apiclient.Holder{Name: "TestA", Join: true}) || mayGo(apiclient.Holder{Name: "TestAB"}) {
+		t.Error("an exclusive lease must wait for a shared one")
+	}
+	if mayGo(apiclient.Holder{Name: "TestC", Join: true}) {
+		t.Error("shared leases could keep an exclusive one waiting for ever")
+	}
+	if !mayGo(apiclient.Holder{Name: "TestA/sub", Join: true}) {
+		t.Error("a subtest waits for one that waits for its parent")
+	}
+	if _, err := q.enter(apiclient.Holder{Name: "TestA/other"}); !errors.Is(err, ErrHeld) {
+		t.Errorf("a subtest that would wait for its parent got %v", err)
+	}
+	if _, err := q.enter(apiclient.Holder{Name: "TestA", Instance: "another process"}); err != nil {
+		t.Errorf("a test of the same name in another process got %v", err)
+	}
+}
+
+func TestDifferences(t *testing.T) {
+	running := harness.Config{Brokers: 3, Kafka: "4.4.0", Runtime: harness.Local, Timers: harness.ShortTimers, Seed: 7, Timeout: time.Minute, Settings: map[string]string{}}
+	for want, config := range map[string]harness.Config{
+		"":                 {Kafka: "4.4", Seed: 1, Log: io.Discard, LogDirs: 1},
+		"Brokers":          {Brokers: 1},
+		"Kafka":            {Kafka: "4.1"},
+		"Timers, Settings": {Timers: harness.KafkaTimers, Settings: map[string]string{"a": "b"}},
+	} {
+		if got := strings.Join(differences(config, running), ", "); got != want {
+			t.Errorf("%+v differs in %q; want %q", config, got, want)
+		}
+	}
+}

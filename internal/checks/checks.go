@@ -1,0 +1,88 @@
+// Package checks is the table of built-in checks: how each is spelt, and what a run must have for it to say anything.
+// Package check holds their logic.
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
+)
+
+// Need is what a run must have, or else a check is inconclusive. The zero value is invalid, so that no row can omit it.
+type Need int
+
+// The needs.
+const (
+	Traffic Need = iota + 1
+	Producer
+	Consumer
+	// Transactions come from a transform, or from a program.
+	Transactions
+	Transform
+	Fault
+)
+
+// Proof is what a breach is concluded from. The zero value is invalid.
+type Proof int
+
+// The proofs.
+const (
+	// Events are enough, and nothing that happens later can excuse them.
+	Events Proof = iota + 1
+	// FinalRead is like Events, once the final read has shown that the topic was not created again.
+	FinalRead
+	// WholeRun is for a check that reasons from outages, or from what did not happen.
+	WholeRun
+)
+
+// Kind describes one built-in check.
+type Kind struct {
+	Name  string
+	Needs Need
+	Proof Proof
+	// Limit is an example of the word that must follow the name. It is empty if none may.
+	Limit   string
+	Options []string
+}
+
+// The options that are not a filter's.
+const (
+	By     = "by"
+	Within = "within"
+	Min    = "min"
+	Max    = "max"
+)
+
+var client = []string{syntax.Client}
+
+// All lists the checks in the order of the docs.
+var All = []Kind{
+	{"no-loss", Producer, Events, "", nil},
+	{"no-duplicates", Producer, Events, "", nil},
+	{"in-order", Producer, Events, "", nil},
+	{"no-phantoms", Producer, Events, "", nil},
+	{"consistent-offsets", Producer, FinalRead, "", nil},
+	{"all-consumed", Consumer, WholeRun, "", nil},
+	{"atomic-transactions", Transactions, WholeRun, "", nil},
+	{"exactly-once", Transform, WholeRun, "", nil},
+	{"no-hang", Producer, Events, "", nil},
+	{"recovers-within", Fault, WholeRun, "15s", nil},
+	{"refresh-and-retry", Fault, WholeRun, "", []string{syntax.API, syntax.Client, syntax.Topic, syntax.Partition, By, Within}},
+	{"backs-off", Traffic, WholeRun, "100ms", syntax.FilterOptions},
+	{"metadata-rate", Traffic, Events, "10", client},
+	{"refreshes-within", Traffic, WholeRun, "30s", client},
+	{"rebootstraps", Fault, WholeRun, "", []string{syntax.Client, Within}},
+	{"saw-error", Traffic, WholeRun, "", syntax.FilterOptions},
+	{"never-saw-error", Traffic, Events, "", syntax.FilterOptions},
+	{"requests", Traffic, WholeRun, "", slices.Concat(syntax.FilterOptions, []string{Min, Max})},
+}
+
+// Of returns the kind of a check, by its name or its whole spelling.
+func Of(spelling string) (Kind, bool) {
+	name, _, _ := strings.Cut(spelling, " ")
+	if i := slices.IndexFunc(All, func(k Kind) bool { return k.Name == name }); i >= 0 {
+		return All[i], true
+	}
+	return Kind{}, false
+}

@@ -1,0 +1,103 @@
+package control
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+func home(node int) tap.Door      { return tap.Door{Node: node, Generation: tap.Home} }
+func bootstrap(node int) tap.Door { return tap.Door{Node: node, Generation: tap.Bootstrap} }
+
+// openClientPorts returns the broker's bootstrap address.
+func (c *Cluster) openClientPorts(id int) (address string, err error) {
+	port := 0
+	if c.options.Port != 0 {
+		port = c.options.Port + id - 1
+	}
+	if address, err = c.openDoor(bootstrap(id), port); err != nil {
+		if port != 0 {
+			err = errmsg.New(err).Try("choose another port, or leave it out to get free ones")
+		}
+		return "", err
+	}
+	for _, generation := range []int{tap.Home, c.tap.Advertised()} {
+		if _, err := c.openDoor(tap.Door{Node: id, Generation: generation}, 0); err != nil {
+			return "", err
+		}
+	}
+	return address, nil
+}
+
+func (c *Cluster) openDoor(door tap.Door, port int) (string, error) {
+	if c.tap.Address(door) == "" {
+		if err := c.setEntrance(door, true); err != nil {
+			return "", err
+		}
+	}
+	return c.tap.Open(door, port)
+}
+
+func (c *Cluster) setEntrance(door tap.Door, open bool) error {
+	if c.containerAddress(door) == "" {
+		return nil
+	}
+	return c.site.Agent().SetEntrance(agent.Entrance{Door: door.Number(), Open: open})
+}
+
+func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool) (net.Conn, error) {
+	listener := kraft.ClientListener
+	if fromContainer {
+		listener = kraft.ContainerListener
+	}
+	return c.site.Dial(ctx, c.Subnet().Link(kraft.Client, id, listener))
+}
+
+func (c *Cluster) containerAddress(door tap.Door) string {
+	if _, host := c.site.Network(); host != "" {
+		return net.JoinHostPort(host, strconv.Itoa(agent.EntrancePort(door.Number())))
+	}
+	return ""
+}
+
+// Bootstrap returns the brokers' addresses for clients on this machine.
+func (c *Cluster) Bootstrap() []string {
+	var addresses []string
+	for _, info := range c.Nodes() {
+		if info.Broker {
+			addresses = append(addresses, info.Client)
+		}
+	}
+	return addresses
+}
+
+// Network returns the Docker network from which containers reach the brokers,
+// and their addresses there. The name is empty if there is none.
+func (c *Cluster) Network() (name string, addresses []string) {
+	if name, _ = c.site.Network(); name == "" {
+		return "", nil
+	}
+	for _, id := range c.Topology().Brokers() {
+		addresses = append(addresses, c.containerAddress(bootstrap(id)))
+	}
+	return name, addresses
+}
+
+// Tap relays the clients' connections.
+func (c *Cluster) Tap() *tap.Tap { return c.tap }
+
+// MoveAddresses gives every broker new advertised addresses until the tap's MoveBack, and returns how many connections that ended.
+func (c *Cluster) MoveAddresses() (ended int, err error) {
+	generation := c.tap.NextGeneration()
+	for _, id := range c.Topology().Brokers() {
+		if _, err := c.openDoor(tap.Door{Node: id, Generation: generation}, 0); err != nil {
+			return 0, err
+		}
+	}
+	return c.tap.Move(generation), nil
+}

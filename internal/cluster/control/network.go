@@ -1,0 +1,126 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
+)
+
+// connect opens the links that the present topology needs.
+func (c *Cluster) connect() error {
+	var routes []links.Route
+	for _, route := range c.Subnet().Routes(c.Topology()) {
+		routes = append(routes, links.Route(route))
+	}
+	return c.site.Agent().Connect(routes)
+}
+
+// Apply puts a rule in force on the links. Even after an error, lift an id that is not zero.
+func (c *Cluster) Apply(rule links.Rule) (links.RuleID, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The tap must know why connections end before the links end them.
+	const pending links.RuleID = 0
+	c.rules[pending] = rule
+	tapErr := c.syncTap()
+	delete(c.rules, pending)
+	id, err := c.site.Agent().Apply(rule)
+	if err != nil {
+		return 0, errors.Join(err, c.syncTap())
+	}
+	c.rules[id] = rule
+	return id, tapErr
+}
+
+// RuleStatus reports what a rule in force has done so far.
+func (c *Cluster) RuleStatus(id links.RuleID) (links.Status, error) { return c.site.Agent().Status(id) }
+
+// Lift removes a rule, and reports what it did.
+func (c *Cluster) Lift(ctx context.Context, id links.RuleID) (links.Status, error) {
+	status, err := c.site.Agent().Lift(id)
+	c.mu.Lock()
+	delete(c.rules, id)
+	tapErr := c.syncTap()
+	c.mu.Unlock()
+	return status, errors.Join(err, tapErr, c.healed(ctx))
+}
+
+// syncTap makes the client ports follow the rules. The caller holds the mutex.
+func (c *Cluster) syncTap() error {
+	var errs []error
+	for _, n := range c.nodes {
+		errs = append(errs, c.syncPorts(n))
+	}
+	return errors.Join(errs...)
+}
+
+// syncPorts makes one node's client ports follow the rules and its process. The caller holds the mutex.
+func (c *Cluster) syncPorts(n *node) error {
+	if n.client == "" {
+		return nil
+	}
+	mode := tap.Mode{Down: n.run == nil}
+	for _, rule := range c.rules {
+		mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, n.id, kraft.ClientTraffic)
+		mode.Reset = mode.Reset || rule.Effect.Reset && touches(rule, links.Client, n.id, kraft.ClientTraffic)
+		if size := rule.Effect.SliceBytes; size > 0 && rule.Covers(n.id, links.Client, kraft.ClientTraffic) {
+			mode.SliceBytes = min(size, cmp.Or(mode.SliceBytes, size))
+		}
+	}
+	errs := []error{c.tap.Set(n.id, mode)}
+	for _, door := range []tap.Door{bootstrap(n.id), home(n.id)} {
+		errs = append(errs, c.setEntrance(door, !mode.Refuses(door)))
+	}
+	return errors.Join(errs...)
+}
+
+func touches(rule links.Rule, a, b int, class string) bool {
+	return rule.Covers(a, b, class) || rule.Covers(b, a, class)
+}
+
+// CoversAnyLink reports whether a rule would have any effect on the present topology.
+func (c *Cluster) CoversAnyLink(rule links.Rule) bool {
+	return slices.ContainsFunc(c.Subnet().Routes(c.Topology()), func(route kraft.Route) bool {
+		return rule.Covers(route.From, route.To, route.Class) || !rule.Effect.Refuse && rule.Covers(route.To, route.From, route.Class)
+	})
+}
+
+// severed reports whether a rule stops bytes of a class between two ends, in either direction.
+func (c *Cluster) severed(a, b int, class string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range c.rules {
+		effect := rule.Effect
+		if (effect.Cut || effect.Blackhole || effect.Refuse || effect.Reset) && touches(rule, a, b, class) {
+			return true
+		}
+	}
+	return false
+}
+
+// Reachable reports whether no rule stops clients from exchanging bytes with a broker.
+func (c *Cluster) Reachable(broker int) bool {
+	return !c.severed(links.Client, broker, kraft.ClientTraffic)
+}
+
+// Severed reports whether a rule stops any traffic between two nodes.
+func (c *Cluster) Severed(a, b int) bool {
+	return c.severed(a, b, kraft.ControllerTraffic) || c.severed(a, b, kraft.ReplicationTraffic)
+}
+
+// Slowed reports whether a rule delays any bytes.
+func (c *Cluster) Slowed() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, rule := range c.rules {
+		if rule.Effect.Delay > 0 || rule.Effect.BytesPerSecond > 0 || rule.Effect.SliceBytes > 0 {
+			return true
+		}
+	}
+	return false
+}

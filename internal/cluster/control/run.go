@@ -1,0 +1,191 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/runtime"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// run is one process of a node.
+type run struct {
+	process runtime.Process
+	began   time.Time
+	logFrom int
+	// reaped is closed once the node no longer counts the process as its own.
+	reaped chan struct{}
+
+	// The cluster's mutex guards these.
+	planned bool
+	paused  bool
+	// awake ends when the process is paused. A resumed one gets a new context.
+	awake context.Context
+	sleep context.CancelFunc
+}
+
+// WhileRunning returns a context that also ends when a node is paused.
+func (c *Cluster) WhileRunning(ctx context.Context, id int) (context.Context, context.CancelFunc) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[id]; n != nil && n.run != nil {
+		return await.Either(ctx, n.run.awake)
+	}
+	return context.WithCancel(ctx)
+}
+
+// notePaused records what a signal is about to do. The caller holds the cluster's mutex.
+func (r *run) notePaused(paused bool) {
+	if r.paused = paused; paused {
+		r.sleep()
+	} else {
+		r.awake, r.sleep = context.WithCancel(context.Background())
+	}
+}
+
+// startNode launches a node's process. The caller holds n.changing.
+func (c *Cluster) startNode(ctx context.Context, n *node) error {
+	c.mu.Lock()
+	kafka, mayHaveLostItsVote := n.kafka, c.topology.Dynamic && c.specOf(n.id).Controller
+	properties := c.topology.Properties(*c.specOf(n.id), kraft.Placement{
+		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)),
+	})
+	c.mu.Unlock()
+
+	dir, flags := nodeDir(n.id), kafka.flags(c.marker(n.id))
+	if c.training {
+		flags = append(flags, "-XX:DumpLoadedClassList="+classListFile)
+	}
+	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
+	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: flags}
+	files := append(c.nodeProgram(n.id, kafka, &launch), logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
+	if mayHaveLostItsVote {
+		files = append(files, c.concede(n.id)...)
+	}
+	var err error
+	started.process, err = c.launchJVM(ctx, launch, files...)
+	if err != nil {
+		return fmt.Errorf("start node %d: %w", n.id, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	started.notePaused(false)
+	n.run = started
+	go c.watchRun(n, started)
+	return c.syncPorts(n)
+}
+
+// gaveUpRegistering is what a starting broker logs before it exits for want of a quorum.
+const gaveUpRegistering = "unable to register with the controller quorum"
+
+// watchRun fails the cluster if a process ends and no fault explains it.
+func (c *Cluster) watchRun(n *node, ended *run) {
+	<-ended.process.Done()
+	output := n.log.since(ended.logFrom)
+
+	c.mu.Lock()
+	inForce := len(c.holds)+len(c.rules) > 0
+	shutOut := (inForce || c.lastHeal.After(ended.began)) && strings.Contains(output, gaveUpRegistering)
+	planned := ended.planned || c.holdsOf(n.id)[MayExit]
+	if !planned && !shutOut {
+		c.fail(c.unplannedExit(n.id, ended, output))
+	}
+	if n.run = nil; c.alive.Err() == nil {
+		if err := c.syncPorts(n); err != nil {
+			c.fail(fmt.Errorf("shut the ports of node %d: %w", n.id, err))
+		}
+	}
+	c.mu.Unlock()
+	close(ended.reaped)
+
+	if planned || !shutOut || c.alive.Err() != nil {
+		return
+	}
+	c.options.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
+	if !inForce {
+		if err := c.settle(c.alive, n); err != nil {
+			c.fail(err)
+		}
+	}
+}
+
+func (c *Cluster) unplannedExit(id int, ended *run, output string) error {
+	select {
+	case <-c.site.Lost():
+		return errSiteLost
+	default:
+	}
+	const killedBySignal = 128 + 9
+	exit, after := ended.process.Exit(), time.Since(ended.began).Round(100*time.Millisecond)
+	how, next := fmt.Sprintf("exited with code %d", exit.Code), "check the settings that this node was given, and read its log"
+	switch {
+	case exit.OutOfMemory:
+		how, next = "was killed for lack of memory", "give the container engine more memory, or lower Config.Brokers"
+	case exit.Code == killedBySignal:
+		how, next = "was killed from outside", "check whether the machine ran out of memory"
+	}
+	return errmsg.New(fmt.Errorf("node %d %s after %s, and no fault explains it", id, how, after)).
+		With("it said", complaint(output)).Try(next)
+}
+
+// stopNode ends a node's process, if it has one, and reports whether a graceful stop
+// had to be cut short. With no grace it kills at once. The caller holds n.changing.
+func (c *Cluster) stopNode(ctx context.Context, n *node, grace time.Duration) (forced bool, err error) {
+	c.mu.Lock()
+	stopping := n.run
+	if stopping != nil {
+		stopping.planned = true
+	}
+	c.mu.Unlock()
+	if stopping == nil {
+		return false, nil
+	}
+	if grace > 0 {
+		if err := stopping.process.Signal(runtime.Terminate); err != nil {
+			return false, fmt.Errorf("stop node %d: %w", n.id, err)
+		}
+		select {
+		case <-stopping.reaped:
+			return false, nil
+		case <-time.After(grace):
+		case <-ctx.Done():
+		}
+	}
+	if err := stopping.process.Signal(runtime.Kill); err != nil {
+		return false, fmt.Errorf("kill node %d: %w", n.id, err)
+	}
+	<-stopping.reaped
+	return grace > 0, context.Cause(ctx)
+}
+
+// setPaused signals a node, and waits until the kernel shows it. The caller holds n.changing.
+func (c *Cluster) setPaused(ctx context.Context, n *node, current *run, paused bool) error {
+	signal := runtime.Resume
+	if paused {
+		signal = runtime.Pause
+	}
+	c.mu.Lock()
+	current.notePaused(paused)
+	c.mu.Unlock()
+	if err := current.process.Signal(signal); err != nil {
+		return fmt.Errorf("signal node %d: %w", n.id, err)
+	}
+	return c.Await(ctx, fmt.Sprintf("node %d to take SIG%s", n.id, signal), func(context.Context) error {
+		select {
+		case <-current.reaped:
+			return context.Cause(c.alive)
+		default:
+		}
+		process, err := c.Inspect(n.id)
+		if err == nil && process.Stopped != paused {
+			return errors.New("its threads have not followed yet")
+		}
+		return err
+	})
+}

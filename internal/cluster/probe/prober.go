@@ -1,0 +1,116 @@
+// Package probe puts Kafka requests to one node at a time, past every link.
+package probe
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+)
+
+// requestLimit keeps one silent node from using up a whole wait.
+const requestLimit = 10 * time.Second
+
+// Address is one role of one node.
+type Address struct {
+	Node     int
+	Listener kraft.Listener
+}
+
+// Broker addresses a node's broker role.
+func Broker(node int) Address { return Address{node, kraft.ObserverListener} }
+
+// Controller addresses a node's controller role.
+func Controller(node int) Address { return Address{node, kraft.ControllerListener} }
+
+// Prober keeps idle clients. A request has a client to itself, so it never queues behind one that hangs.
+type Prober struct {
+	dial func(context.Context, Address) (net.Conn, error)
+
+	mu   sync.Mutex
+	idle map[Address][]*kgo.Client // nil once closed
+}
+
+// New returns a prober that connects through dial.
+func New(dial func(context.Context, Address) (net.Conn, error)) *Prober {
+	return &Prober{dial: dial, idle: map[Address][]*kgo.Client{}}
+}
+
+// Ask sends a request to exactly one node, with no routing.
+func Ask[Response kmsg.Response](ctx context.Context, p *Prober, at Address, request kmsg.Request) (Response, error) {
+	response, err := p.ask(ctx, at, request)
+	if err != nil {
+		var none Response
+		return none, fmt.Errorf("node %d does not answer %s: %w", at.Node, kmsg.NameForKey(request.Key()), err)
+	}
+	return response.(Response), nil
+}
+
+func (p *Prober) ask(ctx context.Context, at Address, request kmsg.Request) (kmsg.Response, error) {
+	ctx, cancel := await.Within(ctx, requestLimit)
+	defer cancel()
+	if client := p.take(at); client != nil {
+		// The node may have restarted since this client last spoke to it; then a new one tries.
+		if response, err := p.send(ctx, at, client, request); err == nil || ctx.Err() != nil {
+			return response, err
+		}
+	}
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(at.Listener.Advertised(at.Node)),
+		kgo.ClientID("kraftchaos-observer"),
+		kgo.DisableClientMetrics(),
+		kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) { return p.dial(ctx, at) }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return p.send(ctx, at, client, request)
+}
+
+func (p *Prober) send(ctx context.Context, at Address, client *kgo.Client, request kmsg.Request) (kmsg.Response, error) {
+	response, err := client.SeedBrokers()[0].Request(ctx, request)
+	if err != nil || !p.keep(at, client) {
+		client.Close()
+	}
+	return response, err
+}
+
+func (p *Prober) take(at Address) *kgo.Client {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clients := p.idle[at]
+	if len(clients) == 0 {
+		return nil
+	}
+	p.idle[at] = clients[1:]
+	return clients[0]
+}
+
+func (p *Prober) keep(at Address, client *kgo.Client) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle != nil {
+		p.idle[at] = append(p.idle[at], client)
+	}
+	return p.idle != nil
+}
+
+// Close ends the idle connections; a request in flight ends its own.
+func (p *Prober) Close() {
+	p.mu.Lock()
+	idle := p.idle
+	p.idle = nil
+	p.mu.Unlock()
+	for _, clients := range idle {
+		for _, client := range clients {
+			client.Close()
+		}
+	}
+}

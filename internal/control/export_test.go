@@ -1,8 +1,0 @@
-package control
-
-import "github.com/kraftchaos/kraftchaos/internal/agent"
-
-// WriteQuorumState stages an election's outcome, which no fault can choose.
-func (c *Cluster) WriteQuorumState(id int, content []byte) error {
-	return c.site.Agent().Write(agent.File{Path: quorumStateFile(id), Data: content})
-}

@@ -1,0 +1,244 @@
+package tap
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// Stage is the point at which a rule strikes an exchange.
+type Stage string
+
+// The stages.
+const (
+	// Request is before the broker sees it.
+	Request Stage = "request"
+	// Reply is after the broker's work, and before the client sees the answer.
+	Reply Stage = "reply"
+	// Both strikes at each.
+	Both Stage = "both"
+)
+
+// Action is what a rule does.
+type Action int
+
+// The actions.
+const (
+	// Fail answers with Code.
+	Fail Action = iota + 1
+	// Delay keeps the frame, and those behind it, for Duration.
+	Delay
+	// Hold keeps them until the rule is lifted.
+	Hold
+	// Drop loses the frame. The connection is reset, as TCP leaves no gaps.
+	Drop
+	// Stale answers Metadata with the leaders and brokers of Snapshot.
+	Stale
+	// Throttle acts as a quota that was exceeded by Duration.
+	Throttle
+	// Trigger keeps the frame while Fire runs.
+	Trigger
+)
+
+// Rule is a protocol fault.
+type Rule struct {
+	// Name is noted on each exchange that the rule strikes.
+	Name   string
+	Filter wire.Filter
+	// Brokers narrows the filter, unless it is empty.
+	Brokers []int
+	Stage   Stage
+	// Skip lets the first matches pass. Times limits the hits, unless it is 0. Chance, unless it is 0, is the share of matches that are hit.
+	Skip, Times int
+	Chance      float64
+
+	Action   Action
+	Code     wire.Code
+	Duration time.Duration
+	Snapshot *kmsg.MetadataResponse
+	// Fire reports whether the frame is lost, as it is when its broker has died meanwhile.
+	Fire func(wire.Exchange) (lost bool)
+}
+
+// failLevel is where a reply has room for an error.
+type failLevel int
+
+const (
+	inPartitions failLevel = iota + 1
+	inWhole
+)
+
+// failing lists the APIs that the tap can fail.
+var failing = map[wire.API]struct {
+	level failLevel
+	// reads marks one that changes nothing, so that failing it after the broker's work is as good as before.
+	reads bool
+}{
+	wire.Produce: {inPartitions, false}, wire.OffsetCommit: {inPartitions, false}, "TxnOffsetCommit": {inPartitions, false},
+	wire.Fetch: {inPartitions, true}, wire.Metadata: {inPartitions, true}, wire.ListOffsets: {inPartitions, true},
+	"OffsetForLeaderEpoch": {inPartitions, true},
+	wire.FindCoordinator:   {inWhole, true}, wire.OffsetFetch: {inWhole, true},
+	wire.JoinGroup: {inWhole, false}, wire.SyncGroup: {inWhole, false}, wire.Heartbeat: {inWhole, false}, "LeaveGroup": {inWhole, false},
+	wire.ConsumerGroupHeartbeat: {inWhole, false}, "ShareGroupHeartbeat": {inWhole, false},
+	wire.ShareFetch: {inWhole, false}, "ShareAcknowledge": {inWhole, false},
+	wire.InitProducerID: {inWhole, false}, "AddOffsetsToTxn": {inWhole, false}, wire.EndTxn: {inWhole, false},
+}
+
+// level allows for the codes that are about a connection or a fetch session, never a partition.
+func (r Rule) level() failLevel {
+	const sessionNotFound, invalidSessionEpoch = 70, 71
+	switch api := r.Filter.API; {
+	case api == wire.Metadata && r.Code == wire.RebootstrapRequired, api == wire.Fetch && (r.Code == sessionNotFound || r.Code == invalidSessionEpoch):
+		return inWhole
+	default:
+		return failing[api].level
+	}
+}
+
+// Validate reports why the named API cannot carry the rule.
+func (r Rule) Validate() error {
+	if err := r.Filter.Validate(); err != nil {
+		return err
+	}
+	api, request := r.Filter.API, kmsg.RequestForKey(r.Filter.API.Key())
+	switch {
+	case r.Action == Fail && r.level() == 0:
+		var apis []string
+		for api := range failing {
+			apis = append(apis, string(api))
+		}
+		slices.Sort(apis)
+		return fmt.Errorf("%s cannot be answered with an error; use drop, or one of %s", api, strings.Join(apis, ", "))
+	case r.Action == Fail && r.level() == inWhole && r.Filter.Topic != "":
+		return fmt.Errorf("%s has this error for the whole reply, not for a topic; remove topic and partition", api)
+	case r.Stage == Request && r.Filter.Error != 0:
+		return errors.New("a request has no error code yet; wait for the reply instead")
+	case request == nil:
+		return nil
+	case r.Filter.Topic != "" && !field(fieldsOf(request), "Topics").IsValid():
+		return fmt.Errorf("%s names no topic, so nothing would match; remove topic and partition", api)
+	}
+	if _, throttles := request.ResponseKind().(kmsg.SetThrottleResponse); r.Action == Throttle && !throttles {
+		return fmt.Errorf("a reply to %s has no throttle time; use delay", api)
+	}
+	return nil
+}
+
+// Armed is a rule in force.
+type Armed struct {
+	rule   Rule
+	book   *rulebook
+	lifted chan struct{}
+
+	mu            sync.Mutex
+	random        *rand.Rand
+	matches, hits int
+}
+
+// rulebook is replaced whole on a change, so that a frame needs no lock to find it empty.
+type rulebook struct {
+	mu      sync.Mutex
+	applied uint64
+	armed   atomic.Pointer[[]*Armed]
+}
+
+func (b *rulebook) current() []*Armed {
+	if armed := b.armed.Load(); armed != nil {
+		return *armed
+	}
+	return nil
+}
+
+// Apply puts a valid rule in force. Frames that arrive after it returns meet the rule.
+func (t *Tap) Apply(rule Rule) *Armed {
+	if rule.Action == Fail && failing[rule.Filter.API].reads {
+		rule.Stage = Reply
+	}
+	book := &t.rules
+	book.mu.Lock()
+	defer book.mu.Unlock()
+	book.applied++
+	armed := &Armed{rule: rule, book: book, lifted: make(chan struct{}), random: rand.New(rand.NewPCG(t.options.Seed, book.applied))}
+	book.armed.Store(new(append(slices.Clone(book.current()), armed)))
+	return armed
+}
+
+// Lift removes the rule, and releases what it holds or delays. It may be repeated.
+func (a *Armed) Lift() {
+	a.book.mu.Lock()
+	defer a.book.mu.Unlock()
+	if i := slices.Index(a.book.current(), a); i >= 0 {
+		a.book.armed.Store(new(slices.Delete(slices.Clone(a.book.current()), i, i+1)))
+		close(a.lifted)
+	}
+}
+
+// Hits counts the frames that the rule has struck.
+func (a *Armed) Hits() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.hits
+}
+
+// Obstacle is a rule that may still keep a correct client from being served.
+type Obstacle struct {
+	Name   string      `json:"name"`
+	Filter wire.Filter `json:"filter"`
+	// Brokers narrows the filter, unless it is empty.
+	Brokers []int `json:"brokers,omitzero"`
+}
+
+// Obstacles returns those of this moment.
+func (t *Tap) Obstacles() (obstacles []Obstacle) {
+	for _, armed := range t.rules.current() {
+		rule := armed.rule
+		// Frames that were held or delayed are still waiting after the last hit.
+		spent := rule.Times > 0 && armed.Hits() >= rule.Times && rule.Action != Hold && rule.Action != Delay
+		if rule.Action != Trigger && !spent {
+			obstacles = append(obstacles, Obstacle{rule.Name, rule.Filter, rule.Brokers})
+		}
+	}
+	return obstacles
+}
+
+// strikes decides whether the rule hits a frame, and counts it. body is nil if the frame was not understood.
+func (a *Armed) strikes(stage Stage, e wire.Exchange, body message) bool {
+	r := a.rule
+	if r.Stage != stage && r.Stage != Both || len(r.Brokers) > 0 && !slices.Contains(r.Brokers, e.Broker) || !r.Filter.Matches(e) || !r.canChange(e, body) {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.matches++; a.matches <= r.Skip || r.Times > 0 && a.hits >= r.Times || r.Chance > 0 && a.random.Float64() >= r.Chance {
+		return false
+	}
+	a.hits++
+	return true
+}
+
+// canChange keeps a frame on which the rule would have no effect from counting as a hit.
+func (r Rule) canChange(e wire.Exchange, body message) bool {
+	switch r.Action {
+	case Fail:
+		const firstWithErrorCode = 13
+		tooOld := e.API == wire.Metadata && r.level() == inWhole && e.Version < firstWithErrorCode
+		oneWay := e.API == wire.Produce && e.Acks == 0
+		return body != nil && !tooOld && !oneWay && (r.level() == inWhole || len(e.Partitions) > 0)
+	case Throttle:
+		_, throttles := body.(kmsg.SetThrottleResponse)
+		return throttles && e.API != wire.APIVersions
+	case Stale:
+		return body != nil
+	default:
+		return true
+	}
+}

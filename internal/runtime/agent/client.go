@@ -1,0 +1,100 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/rpc"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
+)
+
+// Process is what the kernel knows about a JVM.
+type Process struct {
+	// Stopped is whether every thread is stopped by a signal.
+	Stopped bool
+	CPU     time.Duration
+	// Memory is the proportional set size in bytes, so that shared pages count once.
+	Memory int64
+	// Dialled holds the remote address of each connection that the process opened.
+	Dialled []string
+}
+
+// Client calls a Service. Each method is described there.
+type Client struct {
+	calls *rpc.Client
+}
+
+// NewClient returns a client of the agent at the other end of a connection.
+func NewClient(connection io.ReadWriteCloser) *Client {
+	return &Client{rpc.NewClient(connection)}
+}
+
+// Close ends the agent.
+func (c *Client) Close() { _ = c.calls.Close() }
+
+// callLimit ends a call to an agent that hangs. No call waits for anything, so the caller's
+// own deadline does not apply: a call that it abandoned would still take effect, unrecorded.
+const callLimit = time.Minute
+
+func call[Result, Argument any](c *Client, method string, argument Argument) (Result, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callLimit)
+	defer cancel()
+	var result, none Result
+	select {
+	case done := <-c.calls.Go("Service."+method, argument, &result, nil).Done:
+		return result, done.Error
+	case <-ctx.Done():
+		return none, fmt.Errorf("the sidecar did not answer within %s", callLimit)
+	}
+}
+
+func command[Argument any](c *Client, method string, argument Argument) error {
+	_, err := call[Nothing](c, method, argument)
+	return err
+}
+
+// Connect calls [Service.Connect].
+func (c *Client) Connect(routes []links.Route) error { return command(c, "Connect", routes) }
+
+// Apply calls [Service.Apply].
+func (c *Client) Apply(rule links.Rule) (links.RuleID, error) {
+	return call[links.RuleID](c, "Apply", rule)
+}
+
+// Status calls [Service.Status].
+func (c *Client) Status(id links.RuleID) (links.Status, error) {
+	return call[links.Status](c, "Status", id)
+}
+
+// Lift calls [Service.Lift].
+func (c *Client) Lift(id links.RuleID) (links.Status, error) {
+	return call[links.Status](c, "Lift", id)
+}
+
+// SetEntrance calls [Service.SetEntrance].
+func (c *Client) SetEntrance(entrance Entrance) error { return command(c, "SetEntrance", entrance) }
+
+// Write calls [Service.Write].
+func (c *Client) Write(files ...File) error { return command(c, "Write", files) }
+
+// Read calls [Service.Read].
+func (c *Client) Read(name string) ([]byte, error) { return call[[]byte](c, "Read", name) }
+
+// List calls [Service.List].
+func (c *Client) List(dir string) ([]Entry, error) { return call[[]Entry](c, "List", dir) }
+
+// Remove calls [Service.Remove].
+func (c *Client) Remove(name string) error { return command(c, "Remove", name) }
+
+// Rename calls [Service.Rename].
+func (c *Client) Rename(from, to string) error { return command(c, "Rename", Move{from, to}) }
+
+// Truncate calls [Service.Truncate].
+func (c *Client) Truncate(name string, size int64) error {
+	return command(c, "Truncate", Entry{name, size})
+}
+
+// Inspect calls [Service.Inspect].
+func (c *Client) Inspect(marker string) (Process, error) { return call[Process](c, "Inspect", marker) }

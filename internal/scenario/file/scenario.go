@@ -1,0 +1,213 @@
+// Package file reads, checks and writes scenario files.
+//
+// The types in this file are the format. The reader, the writer and the JSON Schema all follow their tags:
+// key is the name and then "required", or "choice" for the keys of which there must be exactly one;
+// min and enum limit a value; doc describes it to an editor.
+package file
+
+import (
+	"slices"
+	"time"
+)
+
+// Version is that of the format. A reader takes every version up to its own.
+const Version = 1
+
+// Scenario is a whole file.
+type Scenario struct {
+	Version     int        `key:"version,required" min:"1" doc:"The version of this format."`
+	Name        string     `key:"name" doc:"Names the run and its evidence. The default is the file's name."`
+	Description string     `key:"description" doc:"What the scenario shows."`
+	Seed        uint64     `key:"seed" min:"1" doc:"Decides random targets. The default is KRAFTCHAOS_SEED, or else a random one."`
+	Cluster     Cluster    `key:"cluster" doc:"The cluster to start. The default is three combined nodes."`
+	Topics      []Topic    `key:"topics" doc:"The topics to create."`
+	Workload    []Workload `key:"workload" doc:"The clients that run from before the first step until after the last."`
+	Steps       []Step     `key:"steps" doc:"What to do, in order."`
+	Checks      []Check    `key:"checks,required" doc:"The promises to judge at the end."`
+}
+
+// Cluster is a harness.Config.
+type Cluster struct {
+	Brokers        int                       `key:"brokers" min:"1" doc:"The default is 3."`
+	Controllers    int                       `key:"controllers" doc:"Dedicated controllers: 1, 3 or 5. By default brokers are controllers too."`
+	DynamicQuorum  bool                      `key:"dynamic-quorum" doc:"Keeps the voters in the metadata log, where they can be changed."`
+	Kafka          string                    `key:"kafka" doc:"A release such as 4.4.0, or a line such as 4.1."`
+	ReleaseVersion string                    `key:"release-version" doc:"Formats the cluster with the feature levels of an older release."`
+	Features       map[string]int            `key:"features" doc:"Feature levels, such as group.version."`
+	Timers         string                    `key:"timers" enum:"short,kafka" doc:"Short timers, which is the default, or Kafka's own."`
+	Settings       map[string]string         `key:"settings" doc:"Kafka properties for every node."`
+	NodeSettings   map[int]map[string]string `key:"node-settings" doc:"Kafka properties for single nodes, by id."`
+	Racks          []string                  `key:"racks" doc:"Dealt to the brokers in turn."`
+	LogDirs        int                       `key:"log-dirs" min:"1" doc:"Data directories on each broker."`
+	Security       Security                  `key:"security" doc:"What the brokers demand of clients. By default that is nothing."`
+	Port           int                       `key:"port" doc:"The bootstrap port of broker 1, which those of the others follow."`
+	Runtime        string                    `key:"runtime" enum:"docker,local" doc:"The default is KRAFTCHAOS_RUNTIME, or else Docker if an engine answers."`
+	Timeout        time.Duration             `key:"timeout" doc:"Bounds each wait. The default is 90s."`
+}
+
+// Security is a harness.Security, and what its users are allowed.
+type Security struct {
+	TLS   string   `key:"tls" enum:"server,mutual" doc:"Who presents a certificate: the brokers, or the clients too."`
+	SASL  string   `key:"sasl" enum:"PLAIN,SCRAM-SHA-256,SCRAM-SHA-512" doc:"How clients log in."`
+	Users []string `key:"users" doc:"Those besides admin. A program runs as the first."`
+	ACLs  bool     `key:"acls" doc:"Denies those users whatever is not allowed."`
+	Allow []ACL    `key:"allow" doc:"What they are allowed."`
+}
+
+// ACL is a harness.ACL.
+type ACL struct {
+	User      string `key:"user,required" doc:"One of the users."`
+	Operation string `key:"operation,required" doc:"One of Kafka's, such as read or write."`
+	Resource  string `key:"resource,required" doc:"topic:NAME, group:NAME, transactional-id:NAME or cluster."`
+}
+
+// Topic is a harness.Topic, and the format of its records.
+type Topic struct {
+	Name       string            `key:"name,required" doc:"The topic's name."`
+	Partitions int               `key:"partitions" min:"1" doc:"The default is 1."`
+	Replicas   int               `key:"replicas" min:"1" doc:"The default is 3, or the number of brokers if that is lower."`
+	MinISR     int               `key:"min-isr" min:"1" doc:"The default is one less than the replicas, and at least 1."`
+	Placement  [][]int           `key:"placement" min:"1" doc:"The brokers of each partition, the preferred leader first."`
+	Settings   map[string]string `key:"settings" doc:"Topic properties, such as retention.ms."`
+	ID         Identity          `key:"id" doc:"Where a record carries what makes it unique: key, header:NAME or json:PATH."`
+}
+
+// Workload is one client.
+type Workload struct {
+	Produce   *Produce   `key:"produce,choice" doc:"A built-in producer of uniquely numbered records."`
+	Consume   *Consume   `key:"consume,choice" doc:"A built-in consumer group."`
+	Transform *Transform `key:"transform,choice" doc:"A built-in transactional loop that copies one topic into another."`
+	Observe   *Observe   `key:"observe,choice" doc:"A client of your own, which is judged from the wire."`
+}
+
+// Produce is a workload.Producer.
+type Produce struct {
+	Topic           string        `key:"topic,required" doc:"The topic to write to."`
+	Acks            Acks          `key:"acks" doc:"The default is all. Any other turns idempotence off."`
+	Rate            int           `key:"rate" min:"1" doc:"The most sends in a second. The default is 200."`
+	Concurrency     int           `key:"concurrency" min:"1" doc:"How many sends may be under way at once. The default is 100."`
+	Size            int           `key:"size" doc:"Pads each value to this many bytes."`
+	Keys            int           `key:"keys" min:"1" doc:"The number of different keys. By default each record has its own."`
+	Idempotence     *bool         `key:"idempotence" doc:"Without it, a retry may write a record again."`
+	Linger          time.Duration `key:"linger" doc:"How long a batch waits to fill. By default it does not."`
+	DeliveryTimeout time.Duration `key:"delivery-timeout" doc:"When a send gives up. By default it never does."`
+	Patience        time.Duration `key:"patience" doc:"How long the end of the run waits for a send. The default is 30s."`
+}
+
+// Consume is a workload.Consumer.
+type Consume struct {
+	Topic           string `key:"topic,required" doc:"The topic to read from its beginning."`
+	Group           string `key:"group" doc:"The default is a unique name."`
+	Members         int    `key:"members" min:"1" doc:"The default is 1."`
+	Protocol        string `key:"protocol" enum:"classic,consumer,share" doc:"The default is classic."`
+	ReadUncommitted bool   `key:"read-uncommitted" doc:"Also reads open and aborted transactions."`
+}
+
+// Transform is a workload.Transform.
+type Transform struct {
+	From       string `key:"from,required" doc:"The topic to read."`
+	To         string `key:"to,required" doc:"The topic to write to."`
+	Group      string `key:"group" doc:"The group, and the transactional id. The default is a unique name."`
+	AbortEvery int    `key:"abort-every" min:"2" doc:"Aborts every n-th transaction on purpose."`
+}
+
+// Observe is a workload.FromWire.
+type Observe struct {
+	Topic  string `key:"topic,required" doc:"The topic that the client uses."`
+	As     Role   `key:"as" enum:"producer,consumer" doc:"The default is producer."`
+	Client string `key:"client" doc:"Its client id. A * at the end stands for any text. The default is every client."`
+}
+
+// Step is one thing to do.
+type Step struct {
+	Inject Fault         `key:"inject,choice" doc:"A fault: KIND [TARGET] [option=value ...]."`
+	Heal   string        `key:"heal,choice" doc:"all, or the name or the spelling of a fault."`
+	Await  *Await        `key:"await,choice" doc:"A condition to wait for."`
+	Wait   time.Duration `key:"wait,choice" doc:"A time to wait."`
+
+	Name     string        `key:"name" doc:"With inject: a name for the fault, for later steps."`
+	Optional bool          `key:"optional" doc:"With inject: go on if the cluster cannot take the fault just then, or no traffic meets it."`
+	Within   time.Duration `key:"within" doc:"With await: how long it may take. The default is the cluster's timeout."`
+}
+
+// Await is a condition. One that is a State is written as that word alone.
+type Await struct {
+	State State
+
+	Acks      int    `key:"acks,choice" min:"1" doc:"This many sends that begin from now on are acknowledged."`
+	Processed int    `key:"processed,choice" min:"1" doc:"The consumers process this many more records."`
+	NewLeader string `key:"new-leader,choice" doc:"TOPIC/P has another leader than before the fault."`
+	Hits      int    `key:"hits,choice" min:"1" doc:"A protocol fault has struck this often, or with 1 a trigger has fired."`
+
+	Topic string `key:"topic" doc:"With acks or processed: only the workload of this topic. The default is each."`
+	Of    string `key:"of" doc:"With hits: the name or the spelling of the fault. The default is the latest."`
+}
+
+// State is a condition of the whole cluster.
+type State string
+
+// The states.
+const (
+	Healthy       State = "healthy"
+	Quorum        State = "quorum"
+	NewController State = "new-controller"
+)
+
+var states = []string{string(Healthy), string(Quorum), string(NewController)}
+
+// Role is the part that a program plays. It is empty if there is no program.
+type Role string
+
+// The roles.
+const (
+	Producer Role = "producer"
+	Consumer Role = "consumer"
+)
+
+// All is what a step heals to heal everything.
+const All = "all"
+
+// Answers reports whether a step injects the fault that a later one refers to.
+func (s Step) Answers(reference string) bool {
+	if s.Inject == "" {
+		return false
+	}
+	spelt, err := Fault(reference).normal()
+	return s.Name == reference || err == nil && spelt == string(s.Inject)
+}
+
+// Refers returns what the step says about an earlier fault. It is empty for a step about none, or about all.
+func (s Step) Refers() string {
+	switch {
+	case s.Await != nil:
+		return s.Await.Of
+	case s.Heal == All:
+		return ""
+	}
+	return s.Heal
+}
+
+// Subject returns the index of the step whose fault step i heals or counts the hits of, or -1.
+func (s Scenario) Subject(i int) int {
+	step := s.Steps[i]
+	latest := step.Await != nil && step.Await.Hits > 0 && step.Await.Of == ""
+	if !latest && step.Refers() == "" {
+		return -1
+	}
+	for j, earlier := range slices.Backward(s.Steps[:i]) {
+		if latest && earlier.Inject != "" || !latest && earlier.Answers(step.Refers()) {
+			return j
+		}
+	}
+	return -1
+}
+
+// Faults returns the indexes of the steps that inject one.
+func (s Scenario) Faults() (steps []int) {
+	for i, step := range s.Steps {
+		if step.Inject != "" {
+			steps = append(steps, i)
+		}
+	}
+	return steps
+}

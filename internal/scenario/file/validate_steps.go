@@ -1,0 +1,133 @@
+package file
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
+)
+
+// past is what the steps before one have done.
+type past struct {
+	// nodes is the highest id.
+	nodes int
+	// references are the names and the spellings of the faults.
+	references []string
+	known      map[string]bool
+	// unsure is whether a step could not be read, and may have been any fault.
+	unsure bool
+}
+
+func (r *review) validateSteps(s Scenario, jobs []Job) {
+	done := past{nodes: s.Cluster.BrokerCount() + s.Cluster.Controllers, known: map[string]bool{}, unsure: r.holdsUnread[root.in("cluster")]}
+	for i, step := range s.Steps {
+		at := root.in("steps").at(i)
+		if r.holdsUnread[at] {
+			done.unsure = true
+			continue
+		}
+		r.onlyWith(at, "name", "inject", step.Inject != "")
+		r.onlyWith(at, "optional", "inject", step.Inject != "")
+		r.onlyWith(at, "within", "await", step.Await != nil)
+		switch {
+		case step.Inject != "":
+			r.validateFault(s, at, step, &done)
+		case step.Await != nil:
+			r.validateAwait(s, jobs, at.in("await"), *step.Await, done)
+		case step.Refers() != "":
+			r.needFault(at.in("heal"), step.Heal, done, All)
+		}
+	}
+}
+
+func (r *review) onlyWith(at address, key, companion string, present bool) {
+	if !present && r.nodes[at.in(key)] != nil {
+		r.object(at.in(key), fmt.Errorf("%s goes only with %s; remove it", key, companion))
+	}
+}
+
+func (r *review) needFault(at address, reference string, done past, others ...string) {
+	spelt, err := Fault(reference).normal()
+	if !done.unsure && !done.known[reference] && (err != nil || !done.known[spelt]) && len(r.mistakes) < mostShown {
+		r.object(at, errmsg.Unknown("earlier fault", reference, slices.Concat(others, done.references)))
+	}
+}
+
+func (r *review) validateFault(s Scenario, at address, step Step, done *past) {
+	if strings.EqualFold(step.Name, All) || done.known[step.Name] {
+		r.object(at.in("name"), fmt.Errorf("the name %q is taken; choose another", step.Name))
+	}
+	for _, reference := range []string{step.Name, string(step.Inject)} {
+		if reference != "" && !done.known[reference] {
+			done.references, done.known[reference] = append(done.references, reference), true
+		}
+	}
+	words, _ := syntax.Split(string(step.Inject))
+	for _, word := range words[1:] {
+		r.validateWord(s, at.in("inject"), words[0], word, *done)
+	}
+	if (words[0] == "add-voter" || words[0] == "remove-voter") && !s.Cluster.DynamicQuorum && !done.unsure {
+		r.object(at.in("inject"), errors.New("voters change only in a dynamic quorum; add dynamic-quorum: true to the cluster"))
+	}
+	if words[0] == "revoke-acl" && len(s.Cluster.Security.Allow) == 0 && !done.unsure {
+		r.object(at.in("inject"), errors.New("there is no ACL to revoke; add it to allow, under the cluster's security"))
+	}
+	if words[0] == "add-broker" || words[0] == "add-voter" {
+		done.nodes++
+	}
+}
+
+var (
+	namesNodes     = regexp.MustCompile(`^(?:(?:peer=|to=)?node:|replicas=|groups=|when\.broker=)([\d,/]+)$`)
+	namesPartition = regexp.MustCompile(`^(?:(?:peer=|to=)?(?:leader|follower):|(?:when\.)?partition=)?([^:=]+/\d+)$`)
+)
+
+// validateWord looks for the nodes and the partitions that a word of a well-spelt fault names.
+func (r *review) validateWord(s Scenario, at address, kind, word string, done past) {
+	if match := namesNodes.FindStringSubmatch(word); match != nil {
+		for digits := range strings.SplitSeq(strings.ReplaceAll(match[1], "/", ","), ",") {
+			if id, _ := strconv.Atoi(digits); id > done.nodes && !done.unsure {
+				r.object(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
+			}
+		}
+	} else if match := namesPartition.FindStringSubmatch(word); match != nil {
+		r.needPartition(s, at, match[1])
+	} else if kind == "recreate-topic" && !strings.Contains(word, "=") {
+		r.needTopic(s, at, word)
+	}
+}
+
+func (r *review) validateAwait(s Scenario, jobs []Job, at address, a Await, done past) {
+	r.onlyWith(at, "topic", "acks or processed", a.Acks+a.Processed > 0)
+	r.onlyWith(at, "of", "hits", a.Hits > 0)
+	role := Producer
+	if a.Processed > 0 {
+		role = Consumer
+	}
+	switch {
+	case a.Acks+a.Processed > 0:
+		if a.Topic != "" && !r.needTopic(s, at.in("topic"), a.Topic) || r.holdsUnread[root.in("workload")] {
+			return
+		}
+		if !slices.ContainsFunc(jobs, func(j Job) bool { return j.Has(role) && (a.Topic == "" || a.Topic == j.Topic) }) {
+			r.object(at, fmt.Errorf("this waits for a %s, and %s has none; add one", role, cmp.Or(a.Topic, "the workload")))
+		}
+		return
+	case a.NewLeader != "":
+		r.needPartition(s, at.in("new-leader"), a.NewLeader)
+	case a.Of != "":
+		r.needFault(at.in("of"), a.Of, done)
+		return
+	case a.State == Healthy || a.State == Quorum:
+		return
+	}
+	if len(done.references) == 0 && !done.unsure {
+		r.object(at, errors.New("this waits for the effect of a fault, and none comes before it; inject one first"))
+	}
+}

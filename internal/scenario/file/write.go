@@ -1,0 +1,77 @@
+package file
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// YAML returns the scenario in its one form, which Parse reads back. It leaves out what is not set.
+func (s Scenario) YAML() []byte {
+	// A tree of text cannot fail to encode into memory.
+	text, _ := yaml.Dump(nodeOf(reflect.ValueOf(s), 0), yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
+	return text
+}
+
+// String words the step as a file does, on one line.
+func (s Step) String() string {
+	node := nodeOf(reflect.ValueOf(s), 0)
+	node.Content = node.Content[:min(len(node.Content), 2)]
+	if s.Await != nil && s.Await.State == "" {
+		node.Content[1].Style = yaml.FlowStyle
+	}
+	line, _ := yaml.Dump(node, yaml.WithLineWidth(-1))
+	return strings.TrimSpace(string(line))
+}
+
+// flowDepth is where the keys of a workload or a condition are, which read best on one line.
+const flowDepth = 3
+
+func nodeOf(value reflect.Value, depth int) *yaml.Node {
+	value = reflect.Indirect(value)
+	node := &yaml.Node{Kind: yaml.MappingNode}
+	if depth >= flowDepth {
+		node.Style = yaml.FlowStyle
+	}
+	switch t := value.Type(); {
+	case t == awaitType && value.Interface().(Await).State != "":
+		return textNode(string(value.Interface().(Await).State))
+	case t.Kind() == reflect.Struct:
+		for _, f := range fieldsOf(t) {
+			if inner := value.Field(f.index); !inner.IsZero() {
+				node.Content = append(node.Content, textNode(f.key), nodeOf(inner, depth+1))
+			}
+		}
+	case t.Kind() == reflect.Map:
+		keys := value.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		for _, key := range keys {
+			node.Content = append(node.Content, nodeOf(key, depth+1), nodeOf(value.MapIndex(key), depth+1))
+		}
+	case t.Kind() == reflect.Slice:
+		node.Kind = yaml.SequenceNode
+		for i := range value.Len() {
+			node.Content = append(node.Content, nodeOf(value.Index(i), depth+1))
+		}
+	case t.Kind() == reflect.String && t != acksType:
+		return textNode(value.String())
+	default:
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value.Interface())}
+	}
+	return node
+}
+
+// textNode is quoted wherever YAML would take it for something else.
+func textNode(text string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.ToValidUTF8(text, "\ufffd")}
+	if text == "<<" || errmsg.Printable(text) != text {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}

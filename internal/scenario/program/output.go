@@ -1,0 +1,102 @@
+package program
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+const (
+	// longestLine is well above a report of the largest record that Kafka takes by default. A longer line is kept in pieces.
+	longestLine = 4 << 20
+	// mostKept bounds the evidence of a program that prints without end.
+	mostKept = 64 << 20
+	// The tail fits into a verdict.
+	tailLines, tailWidth = 6, 200
+	// lastWords is how long the pipes may stay open after the kill, held by a process that left the group.
+	lastWords = 2 * time.Second
+)
+
+// output reads a program's two streams a line at a time, so that neither tears the other's.
+type output struct {
+	target  Target
+	pipes   []*os.File
+	reading sync.WaitGroup
+
+	mu   sync.Mutex
+	kept int
+	// tails holds the last lines of each stream.
+	tails [2][]string
+}
+
+// attach gives a command its pipes. Call started once it has been, or could not be.
+func (o *output) attach(command *exec.Cmd) (started func(), err error) {
+	var theirs []*os.File
+	started = func() {
+		for _, pipe := range theirs {
+			_ = pipe.Close()
+		}
+	}
+	for stream := range o.tails {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			started()
+			return nil, fmt.Errorf("start the program: %w", err)
+		}
+		o.pipes, theirs = append(o.pipes, reader), append(theirs, writer)
+		o.reading.Go(func() { o.read(stream, reader) })
+	}
+	command.Stdout, command.Stderr = theirs[0], theirs[1]
+	return started, nil
+}
+
+func (o *output) read(stream int, pipe *os.File) {
+	defer pipe.Close()
+	var reports verifiable
+	for lines := bufio.NewReaderSize(pipe, longestLine); ; {
+		line, err := lines.ReadSlice('\n')
+		if len(line) > 0 {
+			o.keep(stream, line)
+			reports.read(line, o.target.Report)
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return
+		}
+	}
+}
+
+func (o *output) keep(stream int, line []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.kept < mostKept {
+		_, _ = o.target.Output.Write(line)
+		if o.kept += len(line); o.kept >= mostKept {
+			_, _ = io.WriteString(o.target.Output, "\n[the output beyond 64 MB is left out]\n")
+		}
+	}
+	shown := strings.TrimSpace(strings.ReplaceAll(string(line[:min(len(line), tailWidth)]), "\t", "  "))
+	tail := o.tails[stream]
+	tail = append(tail, errmsg.Printable(shown))
+	o.tails[stream] = tail[max(0, len(tail)-tailLines):]
+}
+
+// close returns the last lines of standard error, or with none those of standard output.
+func (o *output) close() string {
+	abandon := time.AfterFunc(lastWords, func() {
+		for _, pipe := range o.pipes {
+			_ = pipe.Close()
+		}
+	})
+	defer abandon.Stop()
+	o.reading.Wait()
+	return cmp.Or(strings.Join(o.tails[1], "\n"), strings.Join(o.tails[0], "\n"))
+}

@@ -1,0 +1,141 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
+	"github.com/kraftchaos/kraftchaos/internal/scenario/program"
+	"github.com/kraftchaos/kraftchaos/internal/session/load"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// ProgramVerdict names the verdict on how a program ended.
+const ProgramVerdict = "program"
+
+var (
+	errProgramFailed = errors.New("the program failed")
+	errProgramDone   = errmsg.New(fmt.Errorf("%w, as the program had exited with status 0", errUnmet)).Try("keep it running until it gets SIGTERM")
+)
+
+func (r *run) startProgram(ctx context.Context) (err error) {
+	if r.options.Program == nil {
+		return nil
+	}
+	loads := map[string]*load.Load{}
+	for _, l := range r.trial.Loads() {
+		loads[l.Topic().Name] = l
+	}
+	values, err := r.programValues()
+	if err != nil {
+		return err
+	}
+	r.process, err = program.Start(ctx, *r.options.Program, program.Target{
+		Values: values, Output: r.trial.Output(),
+		Report: func(e program.Event) {
+			switch l := loads[e.Topic]; {
+			case l == nil:
+			case e.Kind == program.Sent:
+				l.ReportSend(e.Record, e.At, e.Err)
+			case e.Kind == program.Processed:
+				l.ReportProcessed(*e.At)
+			default:
+				l.ReportCommitted(*e.At)
+			}
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", harness.ErrInvalid, err)
+	}
+	r.cluster.Note(fmt.Sprintf("started %s as the %s", errmsg.Printable(filepath.Base(r.options.Program.Args[0])), r.options.Role))
+	return nil
+}
+
+// programValues also has settings for a cluster that demands nothing, so that one command line suits every scenario.
+func (r *run) programValues() (map[string]string, error) {
+	credentials, err := r.cluster.Credentials(append(slices.Clone(r.scenario.Cluster.Security.Users), harness.Admin)[0])
+	if err != nil {
+		return nil, err
+	}
+	if r.secrets, err = program.NewFolder(); err != nil {
+		return nil, err
+	}
+	files, err := credentials.WriteFiles(r.secrets.Path)
+	return map[string]string{
+		"bootstrap": strings.Join(r.cluster.Bootstrap(), ","), "topic": r.scenario.Topics[0].Name,
+		"java-config": files.Java, "librdkafka-config": files.Librdkafka,
+	}, err
+}
+
+// removeProgram leaves nothing of it, however far it got.
+func (r *run) removeProgram() {
+	if r.process != nil {
+		r.process.Kill()
+	}
+	if r.secrets != nil {
+		r.secrets.Remove()
+	}
+}
+
+// whileProgramWorks ends when the program fails. One that exits with status 0 may just have done its work.
+func (r *run) whileProgramWorks(ctx context.Context) (context.Context, context.CancelFunc) {
+	return r.onExit(ctx, nil)
+}
+
+// untilProgramExits is for a wait that only the program can end.
+func (r *run) untilProgramExits(ctx context.Context) (context.Context, context.CancelFunc) {
+	return r.onExit(ctx, errProgramDone)
+}
+
+func (r *run) onExit(ctx context.Context, ifSucceeded error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if r.process != nil {
+		go func() {
+			select {
+			case <-ctx.Done():
+			case <-r.process.Exited():
+				if !r.process.Succeeded() {
+					cancel(errProgramFailed)
+				} else if ifSucceeded != nil {
+					cancel(ifSucceeded)
+				}
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+func (r *run) stopProgram() {
+	r.cluster.Note("stopping the program")
+	ending := r.process.Stop()
+	finding := check.Finding{Status: check.Held}
+	if fault := ending.Fault(); fault != "" {
+		finding = check.Finding{Status: check.Broken, Summary: fault}
+		if ending.Tail != "" {
+			finding.Details = []check.Detail{{Label: "it said", Text: ending.Tail}}
+		}
+		if ending.Hung {
+			finding.Hint = "if it only needs longer to flush, raise --grace"
+		}
+	}
+	// No client can flush to a cluster that does not serve.
+	for _, l := range r.trial.Loads() {
+		if obstacle := l.Obstacle(measureOf(r.options.Role)); obstacle != "" && finding.Status == check.Broken && !ending.Early {
+			finding.Status, finding.Summary, finding.Hint = check.Inconclusive, finding.Summary+", but the cluster could not serve: "+obstacle, "heal before the steps end"
+		}
+	}
+	r.find(ProgramVerdict, "the program does not fail, and exits when it is told to", finding)
+}
+
+func measureOf(role file.Role) load.Measure {
+	if role == file.Consumer {
+		return load.Deliveries
+	}
+	return load.Acks
+}

@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/report"
+	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// Outcome is how a run ended. It is also the command's exit code.
+type Outcome int
+
+// The outcomes.
+const (
+	Held Outcome = iota
+	Broken
+	Invalid
+	Inconclusive
+	Environment
+)
+
+func (o Outcome) String() string {
+	return [...]string{"held", "broken", "invalid", "inconclusive", "environment"}[o]
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+// Worse returns the outcome that stands for two. A broken promise stands whatever else went wrong.
+func (o Outcome) Worse(other Outcome) Outcome {
+	order := []Outcome{Held, Inconclusive, Environment, Invalid, Broken}
+	return order[max(slices.Index(order, o), slices.Index(order, other))]
+}
+
+// OfVerdicts returns the outcome of a run that was judged.
+func OfVerdicts(verdicts []check.Verdict) Outcome {
+	return map[check.Status]Outcome{check.Held: Held, check.Inconclusive: Inconclusive, check.Broken: Broken}[check.Worst(verdicts)]
+}
+
+// OfError says whose failure an error is.
+func OfError(err error) Outcome {
+	switch {
+	case err == nil:
+		return Held
+	case errors.Is(err, harness.ErrInvalid):
+		return Invalid
+	case errors.Is(err, chaos.ErrNoTraffic), errors.Is(err, ErrInterrupted):
+		return Inconclusive
+	}
+	return Environment
+}
+
+// ErrInterrupted is the cause with which a context ends when a person asks for that.
+var ErrInterrupted = errors.New("interrupted")
+
+// Blame words an error with whose it is.
+func Blame(err error) string {
+	if errors.Is(err, ErrInterrupted) {
+		return "inconclusive: " + ErrInterrupted.Error()
+	}
+	return session.Blame(err)
+}
+
+// Result is what came of one run.
+type Result struct {
+	Name    string
+	Outcome Outcome
+	// Config is the cluster's, with its defaults filled in if it started.
+	Config   harness.Config
+	Took     time.Duration
+	History  history.History
+	Verdicts []check.Verdict
+	// Failure is what ended the run, if that was no verdict.
+	Failure string
+	// Page is the report, if the evidence was kept. Unkept says why it could not be.
+	Page   string
+	Unkept error
+	// Strikes are the faults that the steps injected.
+	Strikes []Strike
+}
+
+// Strike is when a step's fault was injected, on the history's clock.
+type Strike struct {
+	Step int
+	At   time.Duration
+}
+
+// Text is the one screen that says what happened.
+func (r Result) Text() string {
+	text, named := "", false
+	if len(r.Verdicts) > 0 {
+		text, named = report.Text(r.History, r.Verdicts), OfVerdicts(r.Verdicts) != Held && r.History.Evidence != ""
+	}
+	if r.Failure != "" {
+		text += r.Failure + "\n"
+	}
+	switch {
+	case r.Unkept != nil:
+		text += errmsg.Table([]errmsg.Line{{Label: "evidence", Text: r.Unkept.Error()}})
+	case r.Page != "" && !named:
+		text += errmsg.Table([]errmsg.Line{{Label: "evidence", Text: r.Page}})
+	}
+	return text
+}
+
+// Headline is the first line of Text.
+func (r Result) Headline() string {
+	line, _, _ := strings.Cut(r.Text(), "\n")
+	return line
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (o *Outcome) UnmarshalText(text []byte) error {
+	for *o = Held; *o <= Environment; *o++ {
+		if o.String() == string(text) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not an outcome", text)
+}

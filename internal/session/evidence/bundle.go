@@ -1,0 +1,127 @@
+// Package evidence keeps a run's evidence in a folder, and reads it back.
+//
+// Every file but the manifest is only appended to, a line at a time, so that whatever
+// a killed process leaves is the start of a whole bundle. docs/evidence.md has the format.
+package evidence
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+// Format is the version of the files. A reader takes every version up to its own.
+const Format = 1
+
+// The files. Each node has a log as well.
+const (
+	manifestFile = "manifest.json"
+	historyFile  = "history.jsonl"
+	wireFile     = "wire.jsonl"
+	verdictsFile = "verdicts.jsonl"
+	outputFile   = "program.log"
+	logFiles     = "node-%d.log"
+)
+
+// Manifest says what was run.
+type Manifest struct {
+	Format int    `json:"format"`
+	Name   string `json:"name"`
+	// Started is when the history's clock read 0.
+	Started time.Time `json:"started"`
+	// Kraftchaos and Kafka are versions.
+	Kraftchaos string `json:"kraftchaos"`
+	Kafka      string `json:"kafka"`
+	Runtime    string `json:"runtime"`
+	Seed       uint64 `json:"seed"`
+	// Config is the cluster's, without secrets. It is for people to read.
+	Config json.RawMessage `json:"config"`
+	// Checks are the spellings of those that the run meant to apply, if it knew them from the start.
+	Checks []string `json:"checks,omitzero"`
+	Rerun  string   `json:"rerun,omitzero"`
+}
+
+// Line is one line of the history. It sets one field besides Topic and Number.
+// A later line replaces an earlier one about the same send, or with the same Number.
+type Line struct {
+	// Topic counts the Opened lines from 1.
+	Topic int `json:"topic,omitzero"`
+	// Number counts consumers, transactions, faults and outages from 1.
+	Number int `json:"number,omitzero"`
+
+	Opened      *Opened              `json:"opened,omitzero"`
+	Send        *history.Send        `json:"send,omitzero"`
+	Consumer    *history.Consumer    `json:"consumer,omitzero"`
+	Delivery    *history.Delivery    `json:"delivery,omitzero"`
+	Commit      *history.Commit      `json:"commit,omitzero"`
+	Transaction *history.Transaction `json:"transaction,omitzero"`
+	// Entries are part of the final read, and Log ends it.
+	Entries []history.Entry `json:"entries,omitzero"`
+	Log     *history.Log    `json:"log,omitzero"`
+
+	Fault  *history.Fault  `json:"fault,omitzero"`
+	Outage *history.Outage `json:"outage,omitzero"`
+	Event  *history.Event  `json:"event,omitzero"`
+	Change *history.Change `json:"change,omitzero"`
+	Closed *Closed         `json:"closed,omitzero"`
+}
+
+// Opened begins a load's use of a topic.
+type Opened struct {
+	Name     string        `json:"name"`
+	From     string        `json:"from,omitzero"`
+	FromWire bool          `json:"fromWire,omitzero"`
+	At       time.Duration `json:"at"`
+}
+
+// Closed is the last line of a whole bundle.
+type Closed struct {
+	At time.Duration `json:"at"`
+	// Failure is what ended the run, if that was no verdict.
+	Failure string `json:"failure,omitzero"`
+	// Failed marks a run that did not pass, for whatever reason.
+	Failed bool `json:"failed,omitzero"`
+	// Rerun, if there is one, replaces the manifest's: what a cluster served is known only at its end.
+	Rerun string `json:"rerun,omitzero"`
+	// Seals are by the name of each file but the manifest. That of the history covers what is before this line. Close sets them.
+	Seals map[string]Seal `json:"seals"`
+}
+
+// wireLine is one line of the trace.
+type wireLine struct {
+	Exchange   *wire.Exchange   `json:"exchange,omitzero"`
+	Connection *wire.Connection `json:"connection,omitzero"`
+}
+
+// Judgement is the verdicts on one stretch of the history.
+type Judgement struct {
+	Start time.Duration `json:"start"`
+	End   time.Duration `json:"end"`
+	// Topics are the names of those that it covered.
+	Topics []string `json:"topics"`
+	// Faults and Outages are those that it covered, as they stood then.
+	Faults   []history.Fault  `json:"faults"`
+	Outages  []history.Outage `json:"outages"`
+	Verdicts []check.Verdict  `json:"verdicts"`
+}
+
+// Judged adds verdicts to the bundle that a history came with, if it has one that still exists.
+func Judged(h history.History, verdicts []check.Verdict) {
+	if h.Evidence == "" {
+		return
+	}
+	judgement := Judgement{Start: h.Start, End: h.End, Faults: h.Faults, Outages: h.Outages, Verdicts: verdicts}
+	for _, topic := range h.Topics {
+		judgement.Topics = append(judgement.Topics, topic.Name)
+	}
+	// Whatever keeps this from being written is reported by the bundle's Writer, which meets it too.
+	if file, err := os.OpenFile(filepath.Join(h.Evidence, verdictsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err == nil {
+		_ = json.NewEncoder(file).Encode(judgement)
+		_ = file.Close()
+	}
+}

@@ -1,0 +1,155 @@
+package evidence
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/report"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+)
+
+// Of returns the history that a judgement was made on.
+func (b *Bundle) Of(j Judgement) history.History {
+	h := b.History.Since(j.Start)
+	h.Start, h.End, h.Topics = j.Start, j.End, nil
+	taken := map[int]bool{}
+	for _, name := range j.Topics {
+		// A topic may have had several loads, and the one that was judged is the first that began in time.
+		latest := -1
+		for i, topic := range b.History.Topics {
+			if topic.Name == name && !taken[i] && b.opened[i] <= j.End && (latest < 0 || b.opened[latest] < j.Start) {
+				latest = i
+			}
+		}
+		if latest >= 0 {
+			h.Topics, taken[latest] = append(h.Topics, b.History.Topics[latest]), true
+		}
+	}
+	h.Faults, h.Outages = j.Faults, j.Outages
+	h.Events = slices.DeleteFunc(slices.Clone(h.Events), func(e history.Event) bool { return e.At > j.End })
+	h.Changes = slices.DeleteFunc(slices.Clone(h.Changes), func(c history.Change) bool { return c.At > j.End })
+	h.Wire.Exchanges = slices.DeleteFunc(h.Wire.Exchanges, func(e wire.Exchange) bool { return e.Sent > j.End })
+	for i, e := range h.Wire.Exchanges {
+		if e.Ended > j.End {
+			h.Wire.Exchanges[i].Fate, h.Wire.Exchanges[i].Ended = wire.Pending, 0
+		}
+	}
+	h.Wire.Connections = slices.DeleteFunc(h.Wire.Connections, func(c wire.Connection) bool { return c.Opened > j.End })
+	for i, c := range h.Wire.Connections {
+		if c.Closed > j.End {
+			h.Wire.Connections[i].Ending, h.Wire.Connections[i].Closed = "", 0
+		}
+	}
+	return h
+}
+
+// Last returns the history and the verdicts of the worst judgement, the latest among equals. With no judgement
+// it returns the whole history. A judgement that was repeated later, as Eventually does, counts as it ended.
+func (b *Bundle) Last() (history.History, []check.Verdict) {
+	var worst *Judgement
+	repeated := map[string]bool{}
+	for _, j := range slices.Backward(b.Judgements) {
+		question := fmt.Sprint(j.Start, j.Topics)
+		for _, verdict := range j.Verdicts {
+			question += "\n" + verdict.Name
+		}
+		if !repeated[question] && (worst == nil || check.Worst(j.Verdicts) > check.Worst(worst.Verdicts)) {
+			worst = &j
+		}
+		repeated[question] = true
+	}
+	if worst == nil {
+		return b.History, nil
+	}
+	verdicts := slices.Clone(worst.Verdicts)
+	for i, verdict := range verdicts {
+		// A breach that was found on the whole history stands, but a worse judgement may be what is missing.
+		if b.partial && verdict.Status == check.Held {
+			verdicts[i].Finding = b.doubt()
+		}
+	}
+	return b.Of(*worst), verdicts
+}
+
+func (b *Bundle) doubt() check.Finding {
+	return check.Finding{Status: check.Inconclusive, Summary: "the evidence is cut off: " + b.CutOff}
+}
+
+// selfEvident reports whether no later line could excuse a check's breach.
+func selfEvident(name string, h history.History) bool {
+	kind, _ := checks.Of(name)
+	return kind.Proof == checks.Events || kind.Proof == checks.FinalRead && !slices.ContainsFunc(h.Topics, func(t history.Topic) bool { return !t.Log.Complete })
+}
+
+// run is check.Run, but claims no more than the evidence can show.
+func (b *Bundle) run(h history.History, checks ...check.Check) []check.Verdict {
+	verdicts := check.Run(h, checks...)
+	for i, verdict := range verdicts {
+		if b.partial && (b.altered || verdict.Status != check.Broken || !selfEvident(verdict.Name, h)) {
+			verdicts[i].Finding = b.doubt()
+		}
+	}
+	return verdicts
+}
+
+// Judge judges Last's history again. With no checks it takes those of that judgement, or else those that the run meant to
+// apply. A verdict that is not of a built-in check is kept as it was. Nothing holds on a cut-off history or trace.
+func (b *Bundle) Judge(checks ...check.Check) (history.History, []check.Verdict) {
+	h, verdicts := b.Last()
+	if len(checks) > 0 {
+		return h, b.run(h, checks...)
+	}
+	if len(verdicts) == 0 {
+		for _, name := range b.Checks {
+			verdicts = append(verdicts, check.Verdict{Name: name, Finding: check.Finding{Status: check.Inconclusive, Summary: "it is not a built-in check"}})
+		}
+	}
+	for i, verdict := range verdicts {
+		if builtIn, err := check.Parse(verdict.Name); err == nil && (!b.partial || verdict.Status != check.Broken) {
+			verdicts[i] = b.run(h, builtIn)[0]
+		}
+	}
+	return h, verdicts
+}
+
+// Render writes the bundle's report, and returns its path. It shows Last's history, or the whole run if no verdict explains its end.
+func (b *Bundle) Render() (string, error) {
+	h, verdicts := b.Last()
+	failure := b.Failure
+	if b.failed && failure == "" && (len(verdicts) == 0 || check.Worst(verdicts) == check.Held) {
+		failure = "the run failed, but not by a check; see its own output"
+	}
+	if len(verdicts) == 0 {
+		h, verdicts = b.Judge()
+	}
+	if check.Worst(verdicts) != check.Broken && (failure != "" || b.partial) {
+		h = b.History
+	}
+	var page bytes.Buffer
+	err := report.HTML(&page, report.Run{
+		Name: b.Name, History: h, Verdicts: verdicts, Failure: failure, CutOff: b.CutOff, Started: b.Started, Logs: b.Logs, Output: b.Output,
+		Facts: []check.Detail{
+			{Label: "Kafka", Text: b.Kafka}, {Label: "runtime", Text: b.Runtime}, {Label: "seed", Text: strconv.FormatUint(b.Seed, 10)},
+			{Label: "kraftchaos", Text: b.Kraftchaos}, {Label: "config", Text: compact(b.Config)},
+		},
+	})
+	path := filepath.Join(b.Dir, report.Page)
+	if err == nil {
+		err = os.WriteFile(path, page.Bytes(), 0o644)
+	}
+	return path, err
+}
+
+func compact(config json.RawMessage) string {
+	var text bytes.Buffer
+	_ = json.Compact(&text, config) // It was parsed with the manifest.
+	return text.String()
+}

@@ -1,0 +1,192 @@
+package evidence
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+)
+
+const maxFolderName = 100
+
+// Writer appends to a bundle. It is safe for concurrent use. After its first error it writes no more, and Err says why.
+type Writer struct {
+	dir string
+	// parent is the folder of all runs with the same name.
+	parent string
+
+	mu     sync.Mutex
+	files  map[string]*file
+	err    error
+	closed bool
+}
+
+type file struct {
+	disk   *os.File
+	buffer *bufio.Writer
+}
+
+var unsafeInPath = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// Create starts a bundle in a new folder under root.
+func Create(root string, manifest Manifest) *Writer {
+	folder := cmp.Or(unsafeInPath.ReplaceAllString(manifest.Name, "_"), "run")
+	w := &Writer{files: map[string]*file{}, parent: filepath.Join(root, folder[:min(len(folder), maxFolderName)])}
+	if w.err = w.makeDir(w.parent); w.err != nil {
+		return w
+	}
+	manifest.Format = Format
+	content, err := json.MarshalIndent(manifest, "", "  ")
+	w.err = err
+	w.append(manifestFile, append(content, '\n'))
+	w.Flush()
+	return w
+}
+
+func (w *Writer) makeDir(parent string) error {
+	stamp := time.Now().UTC().Format("20060102T150405")
+	// Another run may take the name in the same second, or remove an empty parent at the same moment.
+	const attempts = 1000
+	var err error
+	for n, name := 2, stamp; n < attempts; n, name = n+1, fmt.Sprintf("%s-%d", stamp, n) {
+		for dir := parent; dir != filepath.Dir(dir) && missing(dir); dir = filepath.Dir(dir) {
+			made.Store(dir, nil)
+		}
+		if err = os.MkdirAll(parent, 0o755); err == nil {
+			err = os.Mkdir(filepath.Join(parent, name), 0o755)
+		}
+		if err == nil {
+			w.dir = filepath.Join(parent, name)
+		}
+		if !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}
+
+// DefaultRoot is the folder for bundles if the user names none.
+const DefaultRoot = "artifacts"
+
+// made holds the folders that this process has made for bundles. Of parallel tests, the last to end removes them.
+var made sync.Map
+
+func missing(dir string) bool {
+	_, err := os.Stat(dir)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Dir is the bundle's folder. It is empty if that could not be made.
+func (w *Writer) Dir() string { return w.dir }
+
+// Err is the first error.
+func (w *Writer) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
+}
+
+func (w *Writer) append(name string, data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err != nil || w.closed || len(data) == 0 {
+		return
+	}
+	if w.files[name] == nil {
+		disk, err := os.OpenFile(filepath.Join(w.dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if w.err = err; err != nil {
+			return
+		}
+		w.files[name] = &file{disk, bufio.NewWriterSize(disk, 64<<10)}
+	}
+	_, w.err = w.files[name].buffer.Write(data)
+}
+
+func appendLine[Content Line | wireLine](w *Writer, name string, content Content) {
+	line, _ := json.Marshal(content) // They hold only numbers and text.
+	w.append(name, append(line, '\n'))
+}
+
+// Add appends to the history.
+func (w *Writer) Add(line Line) { appendLine(w, historyFile, line) }
+
+// Exchange appends to the trace.
+func (w *Writer) Exchange(e wire.Exchange) { appendLine(w, wireFile, wireLine{Exchange: &e}) }
+
+// Connection appends to the trace.
+func (w *Writer) Connection(c wire.Connection) { appendLine(w, wireFile, wireLine{Connection: &c}) }
+
+// Log appends to a node's log.
+func (w *Writer) Log(node int, text string) { w.append(fmt.Sprintf(logFiles, node), []byte(text)) }
+
+// Write appends to the output of the program under test. It never fails, so that lost evidence cannot disturb the program.
+func (w *Writer) Write(output []byte) (int, error) {
+	w.append(outputFile, output)
+	return len(output), nil
+}
+
+// Flush hands what was added to the operating system, where it survives this process.
+func (w *Writer) Flush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, f := range w.files {
+		if w.err == nil {
+			w.err = f.buffer.Flush()
+		}
+	}
+}
+
+// Close ends the bundle, and returns the first error. It may be repeated.
+func (w *Writer) Close(closed Closed) error {
+	w.Flush() // The last line vouches for all the files.
+	closed.Seals = w.seal()
+	w.Add(Line{Closed: &closed})
+	w.Flush()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for name, f := range w.files {
+		w.err = cmp.Or(w.err, f.disk.Close())
+		delete(w.files, name)
+	}
+	w.closed = true
+	return w.err
+}
+
+func (w *Writer) seal() map[string]Seal {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seals := map[string]Seal{}
+	for _, name := range append(slices.Collect(maps.Keys(w.files)), verdictsFile) {
+		if name != manifestFile && w.err == nil && !w.closed {
+			seals[name], w.err = sealOf(filepath.Join(w.dir, name), math.MaxInt64)
+		}
+	}
+	return seals
+}
+
+// Remove deletes a closed bundle, and the folders that were made for it if they are then empty.
+func (w *Writer) Remove() error {
+	err := os.RemoveAll(w.dir)
+	for dir := w.parent; ; dir = filepath.Dir(dir) {
+		if _, ours := made.Load(dir); !ours && dir != w.parent && filepath.Base(dir) != DefaultRoot {
+			return err
+		}
+		// Unlike os.Remove, this spares a user's file or link of that name.
+		if syscall.Rmdir(dir) == nil {
+			made.Delete(dir)
+		}
+	}
+}

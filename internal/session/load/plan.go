@@ -1,0 +1,164 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+)
+
+// plan is a load's parts, by kind.
+type plan struct {
+	topic      string
+	producers  []workload.Producer
+	consumers  []workload.Consumer
+	transforms []workload.Transform
+	programs   []workload.FromWire
+	fromWire   *workload.FromWire
+	labels     *labels
+}
+
+// Validate reports everything that is wrong with a load on any cluster.
+func Validate(topic string, parts ...workload.Part) error {
+	_, err := planOf(topic, parts)
+	return err
+}
+
+func planOf(topic string, parts []workload.Part) (plan, error) {
+	p := plan{topic: topic}
+	var problems []error
+	var formats []workload.Format
+	sources := 0
+	for _, part := range parts {
+		switch part := part.(type) {
+		case workload.Producer:
+			p.producers = append(p.producers, part)
+		case workload.Consumer:
+			p.consumers = append(p.consumers, named(part))
+		case workload.Transform:
+			part.Consumers = slices.Clone(part.Consumers)
+			for i, consumer := range part.Consumers {
+				part.Consumers[i] = named(consumer)
+			}
+			p.transforms = append(p.transforms, part)
+		case workload.Format:
+			formats = append(formats, part)
+		case workload.FromWire:
+			if part.Consumer {
+				p.programs = append(p.programs, part)
+			} else {
+				p.fromWire, sources = &part, sources+1
+			}
+		default:
+			problems = append(problems, fmt.Errorf("%T is not a part; pass a Producer, Consumer, Transform, FromWire or Format by value", part))
+			continue
+		}
+		problems = append(problems, part.Validate())
+	}
+	switch {
+	case len(p.producers)+sources == 0:
+		problems = append(problems, errors.New("nothing produces; add a Producer, or a FromWire for a program"))
+	case sources > 1, sources == 1 && len(p.producers)+len(formats) > 0:
+		problems = append(problems, errors.New("sends that are taken from the wire cannot share a topic with a Producer, a Format or another such FromWire; give each its own load"))
+	case len(formats) > 1:
+		problems = append(problems, errors.New("it has several Formats; keep one"))
+	case sources == 1 && p.fromWire.Identify == nil && len(p.transforms) > 0:
+		problems = append(problems, errors.New("a Transform must know each record's id; set FromWire.Identify"))
+	}
+	p.labels = newLabels(append(formats, workload.Format{})[0])
+	if err := errors.Join(append(problems, p.checkNames())...); err != nil {
+		return p, err
+	}
+	for _, producer := range p.producers {
+		problems = append(problems, p.labels.check(producer))
+	}
+	return p, errors.Join(problems...)
+}
+
+func named(consumer workload.Consumer) workload.Consumer {
+	consumer.Group = cmp.Or(consumer.Group, uniqueName("group"))
+	return consumer
+}
+
+func uniqueName(kind string) string { return kind + "-" + strings.ToLower(rand.Text()[:6]) }
+
+func (p plan) checkNames() error {
+	written := []string{p.topic}
+	for _, transform := range p.transforms {
+		if slices.Contains(written, transform.To) {
+			return fmt.Errorf("topic %s is written twice; give each Transform a topic of its own", transform.To)
+		}
+		written = append(written, transform.To)
+	}
+	return nil
+}
+
+// prepare refuses a plan that this cluster cannot run, and sets its share groups up.
+func (p plan) prepare(ctx context.Context, cluster *harness.Cluster, state harness.State) error {
+	topics, consumers := []string{p.topic}, p.consumers
+	for _, transform := range p.transforms {
+		topics, consumers = append(topics, transform.To), slices.Concat(consumers, transform.Consumers)
+	}
+	for _, topic := range topics {
+		if len(state.Topic(topic)) == 0 {
+			return fmt.Errorf("%w: no broker that answers knows topic %q; pass the topic that CreateTopic returned", harness.ErrInvalid, topic)
+		}
+	}
+	for _, consumer := range consumers {
+		if consumer.Protocol == workload.Share {
+			if err := shareFromStart(ctx, cluster, consumer.Group); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// shareFromStart changes where a share group begins, which is not for its members to say.
+func shareFromStart(ctx context.Context, cluster *harness.Cluster, group string) error {
+	features, err := cluster.Features(ctx)
+	if err != nil {
+		return err
+	}
+	if features["share.version"].Level < 1 {
+		return fmt.Errorf("%w: Kafka %s has share groups turned off; use 4.2 or later", harness.ErrInvalid, cluster.Config().Kafka)
+	}
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}
+	nodes := control.ViewOf(cluster)
+	err = control.Administer(ctx, nodes, request, func(response *kmsg.IncrementalAlterConfigsResponse) error {
+		return probe.Refusal(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
+	})
+	if err != nil {
+		return fmt.Errorf("set up share group %q: %w", group, err)
+	}
+	return cluster.Await(ctx, "every broker to know where the share group starts", func(state harness.State) error {
+		for _, broker := range state.Serving() {
+			response, err := probe.Ask[*kmsg.DescribeConfigsResponse](ctx, nodes.Prober(), probe.Broker(broker.ID), &kmsg.DescribeConfigsRequest{
+				Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group}},
+			})
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(response.Resources[0].Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
+				return c.Source == kmsg.ConfigSourceGroupConfig && c.Name == request.Resources[0].Configs[0].Name
+			}) {
+				return fmt.Errorf("node %d does not", broker.ID)
+			}
+		}
+		return nil
+	})
+}

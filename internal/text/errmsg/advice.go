@@ -1,0 +1,86 @@
+// Package errmsg words errors so that they name the cause and the next step.
+package errmsg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Error is a cause followed by labelled lines of detail.
+type Error struct {
+	cause error
+	lines []Line
+}
+
+// Line is one labelled detail. Its text may span several lines.
+type Line struct {
+	Label, Text string
+}
+
+// New starts an error from its cause.
+func New(cause error) *Error {
+	return &Error{cause: cause}
+}
+
+// With returns the error with one more line, unless text is empty.
+func (e *Error) With(label, text string) *Error {
+	if text == "" {
+		return e
+	}
+	return &Error{cause: e.cause, lines: append(slices.Clone(e.lines), Line{label, text})}
+}
+
+// Try returns the error with the next step added.
+func (e *Error) Try(step string) *Error {
+	return e.With("try", step)
+}
+
+func (e *Error) Error() string {
+	return strings.TrimRight(e.cause.Error()+"\n"+Table(e.lines), "\n")
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Lines returns the details.
+func (e *Error) Lines() []Line { return slices.Clone(e.lines) }
+
+// Table indents lines and aligns their texts.
+func Table(lines []Line) string {
+	// The floor keeps the tables of nested errors in one column.
+	width := len("waiting for")
+	for _, line := range lines {
+		width = max(width, len(line.Label))
+	}
+	var out strings.Builder
+	for _, line := range lines {
+		label := line.Label
+		for text := range strings.SplitSeq(strings.TrimRight(line.Text, "\n"), "\n") {
+			out.WriteString(strings.TrimRight(fmt.Sprintf("    %-*s  %s", width, label, text), " ") + "\n")
+			label = ""
+		}
+	}
+	return out.String()
+}
+
+// Tail returns the last n lines of text.
+func Tail(text string, n int) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+}
+
+// Numbers writes a list of ids as "1 2 3".
+func Numbers(ids []int) string {
+	if len(ids) == 0 {
+		return "none"
+	}
+	return strings.Trim(fmt.Sprint(ids), "[]")
+}
+
+// Nodes writes "node 1" or "nodes 1 2".
+func Nodes(ids []int) string {
+	if len(ids) == 1 {
+		return "node " + Numbers(ids)
+	}
+	return "nodes " + Numbers(ids)
+}

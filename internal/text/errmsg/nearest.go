@@ -1,0 +1,31 @@
+package errmsg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the valid word that is closest to word. valid must not be empty.
+func Nearest(word string, valid []string) string {
+	word = strings.ToLower(word)
+	distance := func(candidate string) int {
+		candidate = strings.ToLower(candidate)
+		// An abbreviation is many edits away, yet it is the likeliest meaning.
+		if len(word) >= 3 && strings.HasPrefix(candidate, word) {
+			return 0
+		}
+		return levenshtein.ComputeDistance(word, candidate)
+	}
+	return slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
+}
+
+// Unknown reports a word that is not among the valid ones, and names the nearest.
+func Unknown(what, word string, valid []string) error {
+	if len(valid) == 0 {
+		return fmt.Errorf("unknown %s %q; there are none", what, word)
+	}
+	return fmt.Errorf("unknown %s %q; did you mean %q? (valid: %s)", what, word, Nearest(word, valid), strings.Join(valid, ", "))
+}
