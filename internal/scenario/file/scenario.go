@@ -86,12 +86,14 @@ type Produce struct {
 	Acks            Acks          `key:"acks" doc:"The default is all. Any other turns idempotence off."`
 	Rate            int           `key:"rate" min:"1" doc:"The most sends in a second. The default is 200."`
 	Concurrency     int           `key:"concurrency" min:"1" doc:"How many sends may be under way at once. The default is 100."`
-	Size            int           `key:"size" doc:"Pads each value to this many bytes."`
+	Size            int           `key:"size" doc:"Pads each value to this many bytes, at most 16 MB. The padding does not compress."`
+	Compression     string        `key:"compression" enum:"none,gzip,snappy,lz4,zstd" doc:"The codec for batches. The default is none."`
 	Keys            int           `key:"keys" min:"1" doc:"The number of different keys. By default each record has its own."`
 	Idempotence     *bool         `key:"idempotence" doc:"Without it, a retry may write a record again."`
 	Linger          time.Duration `key:"linger" doc:"How long a batch waits to fill. By default it does not."`
 	DeliveryTimeout time.Duration `key:"delivery-timeout" doc:"When a send gives up. By default it never does."`
-	Patience        time.Duration `key:"patience" doc:"How long the end of the run waits for a send. The default is 30s."`
+	Patience        time.Duration `key:"patience" doc:"How long the end of the run waits for a send. The default is the cluster's timeout."`
+	Program         *bool         `key:"program" doc:"Whether a program that runs as the producer replaces this entry. By default it does on the first topic, and on a topic with an observed producer."`
 }
 
 // Consume is a workload.Consumer.
@@ -101,6 +103,7 @@ type Consume struct {
 	Members         int    `key:"members" min:"1" doc:"The default is 1."`
 	Protocol        string `key:"protocol" enum:"classic,consumer,share" doc:"The default is classic."`
 	ReadUncommitted bool   `key:"read-uncommitted" doc:"Also reads open and aborted transactions."`
+	Program         *bool  `key:"program" doc:"Whether a program that runs as the consumer replaces this entry. By default it does on the first topic, and on a topic with an observed consumer."`
 }
 
 // Transform is a workload.Transform.
@@ -113,9 +116,10 @@ type Transform struct {
 
 // Observe is a workload.FromWire.
 type Observe struct {
-	Topic  string `key:"topic,required" doc:"The topic that the client uses."`
-	As     Role   `key:"as" enum:"producer,consumer" doc:"The default is producer."`
-	Client string `key:"client" doc:"Its client id. A * at the end stands for any text. The default is every client."`
+	Topic  string   `key:"topic,required" doc:"The topic that the client uses."`
+	As     Role     `key:"as" enum:"producer,consumer" doc:"The default is producer."`
+	Client string   `key:"client" doc:"Its client id. A * at the end stands for any text. The default is every client."`
+	Groups []string `key:"groups" doc:"With as: consumer. In a step, coordinator:NAME with one of these names means the program's own group."`
 }
 
 // Step is one thing to do.

@@ -147,6 +147,9 @@ func (r *review) validateWorkload(s Scenario, jobs []Job) {
 			r.needTopic(s, at.in("transform", "to"), w.Transform.To)
 		case w.Observe != nil:
 			r.needTopic(s, at.in("observe", "topic"), w.Observe.Topic)
+			if len(w.Observe.Groups) > 0 && w.Observe.As != Consumer && !r.holdsUnread[at] {
+				r.object(at.in("observe", "groups"), errors.New("only a consumer has groups; add as: consumer"))
+			}
 		}
 	}
 	if len(r.mistakes) > before || r.holdsUnread[root.in("workload")] {

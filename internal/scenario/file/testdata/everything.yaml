@@ -42,12 +42,13 @@ topics:
     id: header:uid
 workload:
   - produce: {topic: orders, acks: 1, rate: 50, concurrency: 5, size: 100, keys: 4}
-  - produce: {topic: orders, idempotence: false, linger: 5ms, delivery-timeout: 10s}
-  - produce: {topic: orders, patience: 5s}
+  - produce: {topic: orders, compression: gzip, idempotence: false, linger: 5ms, delivery-timeout: 10s}
+  - produce: {topic: orders, patience: 5s, program: true}
   - transform: {from: orders, to: invoices, group: copier, abort-every: 3}
   - consume: {topic: invoices, group: billing, members: 2, protocol: consumer}
   - consume: {topic: orders, read-uncommitted: true}
   - observe: {topic: audit, as: producer, client: auditor*}
+  - observe: {topic: audit, as: consumer, groups: [archive]}
 steps:
   - await: {acks: 100, topic: orders}
     within: 5s

@@ -15,6 +15,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"go.yaml.in/yaml/v4"
 	xunicode "golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
@@ -222,12 +223,12 @@ func TestEveryKeyReachesTheLibrary(t *testing.T) {
 	g.Expect(jobs).To(HaveExactElements(HaveField("Topic", "orders"), HaveField("Topic", "audit")))
 	g.Expect(jobs[0].Parts).To(HaveExactElements(
 		workload.Producer{Acks: workload.AcksLeader, Rate: 50, Concurrency: 5, Size: 100, Keys: 4},
-		And(HaveField("NoIdempotence", true), HaveField("Options", HaveLen(2))),
+		And(HaveField("NoIdempotence", true), HaveField("Options", HaveLen(3))),
 		workload.Producer{Patience: 5 * time.Second},
 		workload.Transform{To: "invoices", Group: "copier", AbortEvery: 3, Consumers: []workload.Consumer{{Group: "billing", Members: 2, Protocol: workload.NextGeneration}}},
 		workload.Consumer{ReadUncommitted: true},
 		BeAssignableToTypeOf(workload.Format{})))
-	g.Expect(jobs[1].Parts).To(HaveExactElements(And(HaveField("Client", "auditor*"), HaveField("Identify", Not(BeNil())))))
+	g.Expect(jobs[1].Parts).To(HaveExactElements(And(HaveField("Client", "auditor*"), HaveField("Identify", Not(BeNil()))), workload.FromWire{Consumer: true}))
 }
 
 func TestProgramTakesAPlace(t *testing.T) {
@@ -237,6 +238,63 @@ func TestProgramTakesAPlace(t *testing.T) {
 	g.Expect(parsed(t, both, Consumer).Jobs(Consumer)[0].Parts).To(HaveExactElements(HaveField("Rate", 200), workload.Producer{}, workload.FromWire{Consumer: true}))
 	none := edit(t, "  - produce: {topic: orders, acks: all, rate: 200}\n", "")
 	g.Expect(parsed(t, none, Producer).Jobs(Producer)[0].Parts).To(HaveExactElements(workload.FromWire{}))
+}
+
+func TestAProgramReplacesOnlyTheEntriesOnItsTopics(t *testing.T) {
+	const (
+		orders, audit = "produce: {topic: orders}", "produce: {topic: audit}"
+		onOrders      = "observe: {topic: orders, as: producer}"
+	)
+	workloadOf := func(entries []string) string {
+		return "workload:\n  - " + strings.Join(entries, "\n  - ") + "\nchecks:"
+	}
+	for name, c := range map[string]struct {
+		role       Role
+		file, want []string
+		groups     []string
+	}{
+		"a side topic keeps its producer":  {Producer, []string{audit, orders, orders}, []string{audit, onOrders}, nil},
+		"with no entry on the first topic": {Producer, []string{audit}, []string{audit, onOrders}, nil},
+		"an entry that asks for it":        {Producer, []string{orders, "produce: {topic: audit, program: true}"}, []string{onOrders, "observe: {topic: audit, as: producer}"}, nil},
+		"an entry that refuses it":         {Producer, []string{"produce: {topic: orders, program: false}", "observe: {topic: audit}"}, []string{"produce: {topic: orders, program: false}", "observe: {topic: audit}"}, nil},
+		"an observed topic":                {Producer, []string{orders, audit, "observe: {topic: audit, client: app}"}, []string{onOrders, "observe: {topic: audit, client: app}"}, nil},
+		"a side topic keeps its consumer": {
+			Consumer,
+			[]string{orders, audit, "consume: {topic: orders, group: a}", "consume: {topic: orders}", "consume: {topic: orders, group: b}", "consume: {topic: audit, group: c}"},
+			[]string{orders, audit, "observe: {topic: orders, as: consumer, groups: [a, b]}", "consume: {topic: audit, group: c}"},
+			[]string{"a", "b"},
+		},
+		"an observed consumer": {
+			Consumer,
+			[]string{orders, "consume: {topic: orders, group: a}", "observe: {topic: orders, as: consumer, client: app}"},
+			[]string{orders, "observe: {topic: orders, as: consumer, client: app, groups: [a]}"},
+			[]string{"a"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			s := parsed(t, "version: 1\ntopics: [{name: orders}, {name: audit}]\n"+workloadOf(c.file)+" [no-loss]", c.role)
+			before, printed := s.YAML(), string(s.WithProgram(c.role).YAML())
+			g.Expect(printed).To(ContainSubstring(workloadOf(c.want)))
+			g.Expect(s.Jobs(c.role)[0].Groups).To(Equal(c.groups))
+			g.Expect(s.YAML()).To(Equal(before), "the scenario itself must not change")
+			g.Expect(string(parsed(t, printed, c.role).WithProgram(c.role).YAML())).To(Equal(printed), "the printed file must run in the same way")
+		})
+	}
+}
+
+func TestCompressionReachesTheClient(t *testing.T) {
+	for name, want := range map[string]kgo.CompressionCodec{
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "Snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	} {
+		g := NewWithT(t)
+		producer := parsed(t, edit(t, "rate: 200", "size: 16777216, compression: "+name), "").Jobs("")[0].Parts[0].(workload.Producer)
+		client, err := kgo.NewClient(producer.Options...)
+		g.Expect(err).NotTo(HaveOccurred())
+		t.Cleanup(client.Close)
+		g.Expect(client.OptValue(kgo.ProducerBatchCompression)).To(ConsistOf(want), name)
+		g.Expect(producer.Size).To(Equal(16 << 20))
+	}
 }
 
 func TestSchema(t *testing.T) {
