@@ -3,16 +3,16 @@ package links
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strings"
 	"sync"
-	"time"
 
 	toxiproxy "github.com/Shopify/toxiproxy/v2"
 	"github.com/Shopify/toxiproxy/v2/stream"
+
+	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 )
 
 // link is one toxiproxy proxy. It accepts and dials by itself and hands the
@@ -78,7 +78,7 @@ func (l *link) obey(rules []*activeRule) error {
 		return fmt.Errorf("open link: %w", err)
 	}
 	l.listener = listener
-	l.workers.Go(func() { l.accept(listener) })
+	l.workers.Go(func() { accept.Loop(listener, l.admit) })
 	return nil
 }
 
@@ -95,22 +95,8 @@ func (l *link) stopListening() {
 	}
 }
 
-func (l *link) accept(listener net.Listener) {
-	for {
-		source, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			// Out of descriptors. Giving up would cut the link with no fault to show for it.
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		l.admit(newConnection(source.(*net.TCPConn)))
-	}
-}
-
-func (l *link) admit(c *connection) {
+func (l *link) admit(source net.Conn) {
+	c := newConnection(source.(*net.TCPConn))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.listener == nil || l.up.condition.Load().Reset || l.down.condition.Load().Reset {

@@ -3,13 +3,10 @@ package links
 import (
 	"bytes"
 	"io"
-	"io/fs"
 	mathrand "math/rand/v2"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -259,10 +256,4 @@ func TestDelaysAddUpAndTheTighterLimitWins(t *testing.T) {
 		{Rule: Rule{Effect: Effect{SliceBytes: 4}}},
 	})
 	NewWithT(t).Expect(sum.Effect).To(Equal(Effect{Delay: 3, Jitter: 1, BytesPerSecond: 5, SliceBytes: 4}))
-}
-
-func TestSourceHoldsEveryFile(t *testing.T) {
-	files, _ := filepath.Glob("*.go")
-	files = slices.DeleteFunc(files, func(name string) bool { return name == "source.go" || strings.HasSuffix(name, "_test.go") })
-	NewWithT(t).Expect(fs.Glob(Source, "*.go")).To(Equal(files))
 }

@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -45,13 +42,4 @@ func TestFilesStayInTheClustersFolder(t *testing.T) {
 	g.Expect(os.Mkdir(filepath.Join(parent, "cluster"), 0o755)).To(Succeed())
 	g.Expect(serve(t, filepath.Join(parent, "cluster")).Write(File{Path: "../beside"})).NotTo(Succeed())
 	g.Expect(os.ReadDir(parent)).To(HaveLen(1))
-}
-
-func TestSourceHoldsEveryFileOfTheSidecar(t *testing.T) {
-	notInTheSidecar := []string{"source.go", "owner.go", "inspect_other.go"}
-	files, _ := filepath.Glob("*.go")
-	files = slices.DeleteFunc(files, func(name string) bool {
-		return slices.Contains(notInTheSidecar, name) || strings.HasSuffix(name, "_test.go")
-	})
-	NewWithT(t).Expect(fs.Glob(Source, "*.go")).To(Equal(files))
 }

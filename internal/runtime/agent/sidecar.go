@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 )
 
 // ownerLimit ends a sidecar whose owner died before it could connect.
@@ -92,15 +94,7 @@ func listen(port int, serve func(net.Conn)) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for {
-			connection, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go serve(connection)
-		}
-	}()
+	go accept.Loop(listener, func(connection net.Conn) { go serve(connection) })
 	return listener, nil
 }
 

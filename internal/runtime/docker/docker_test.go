@@ -2,8 +2,14 @@ package docker
 
 import (
 	"debug/elf"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
 	"path/filepath"
 	goruntime "runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -33,4 +39,21 @@ func TestTheSidecarBuildsOutsideAnyModule(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	defer program.Close()
 	g.Expect(program.ImportedLibraries()).To(BeEmpty(), "its image has no libraries")
+}
+
+func TestTheEmbeddedSourcesHoldEveryFileOfTheSidecar(t *testing.T) {
+	g := NewWithT(t)
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f",
+		`{{range .GoFiles}}{{$.ImportPath}}/{{.}} {{end}}`, path.Join(module, sidecarPackage))
+	list.Env = append(os.Environ(), "GOOS=linux", "CGO_ENABLED=0")
+	listed, err := list.Output()
+	g.Expect(err).NotTo(HaveOccurred())
+	var needed []string
+	for file := range strings.FieldsSeq(string(listed)) {
+		name, ours := strings.CutPrefix(file, module+"/internal/")
+		if ours && path.Base(name) != "source.go" && name != "runtime/agent/owner.go" {
+			needed = append(needed, "internal/"+name)
+		}
+	}
+	g.Expect(slices.Collect(maps.Keys(sidecarSources()))).To(ConsistOf(needed))
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
@@ -53,7 +54,11 @@ var startDir, _ = os.Getwd()
 // sidecarSources returns the code that this very program was built from, by path within the module.
 func sidecarSources() map[string]string {
 	sources := map[string]string{}
-	for dir, embedded := range map[string]fs.FS{"internal/runtime/agent": agent.Source, "internal/proxy/links": links.Source} {
+	for dir, embedded := range map[string]fs.FS{
+		"internal/proxy/accept":  accept.Source,
+		"internal/proxy/links":   links.Source,
+		"internal/runtime/agent": agent.Source,
+	} {
 		names, _ := fs.Glob(embedded, "*.go")
 		for _, name := range names {
 			content, _ := fs.ReadFile(embedded, name)
