@@ -39,359 +39,92 @@ linters:
       dot-import-whitelist:
         - github.com/onsi/ginkgo/v2
         - github.com/onsi/gomega
-    # The import rules of docs/architecture.md. A package may import only the project packages that it is allowed.
+    # The import rules of docs/architecture.md. Tests are exempt, except from the last rule.
     depguard:
       rules:
-        leaves:
-          list-mode: lax
-          files: ["**/internal/text/errmsg/*.go", "**/internal/runtime/child/*.go", "**/internal/runtime/janitor/*.go", "**/internal/cluster/secure/*.go", "**/internal/proxy/links/*.go", "!$test"]
-          deny: &project
-            - pkg: github.com/kraftchaos/kraftchaos
-              desc: see the table of packages in docs/architecture.md
-        kraft:
-          list-mode: lax
-          files: ["**/internal/cluster/kraft/*.go", "!$test"]
-          deny: *project
+        # A check reads a history and nothing else. It cannot reach a cluster, the network, a file or a process.
+        checks-are-pure:
+          list-mode: strict
+          files: ["${base-path}/{harness/check,harness/history,harness/wire,internal/checks,internal/text}/**", "!$test"]
           allow:
-            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
-        helpers:
-          list-mode: lax
-          files: ["**/internal/await/*.go", "**/internal/runtime/cache/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        agent:
-          list-mode: lax
-          files: ["**/internal/runtime/agent/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/proxy/links
-        sidecar:
-          list-mode: lax
-          files: ["**/docker/sidecar/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
-        probe:
-          list-mode: lax
-          files: ["**/internal/cluster/probe/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-        runtime:
-          list-mode: lax
-          files: ["**/internal/runtime/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/docker/sidecar
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/runtime/cache
-            - github.com/kraftchaos/kraftchaos/internal/runtime/child
-            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/proxy/links
-            - github.com/kraftchaos/kraftchaos/internal/runtime$
-        tap:
-          list-mode: lax
-          files: ["**/internal/proxy/tap/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-        control:
-          list-mode: lax
-          files: ["**/internal/cluster/control/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/runtime/cache
-            - github.com/kraftchaos/kraftchaos/internal/cluster/classes
-            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/proxy/links
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/runtime
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
-        wire:
-          list-mode: lax
-          files: ["**/harness/wire/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        history:
-          list-mode: lax
-          files: ["**/harness/history/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        check:
-          list-mode: lax
-          files: ["**/harness/check/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/text/syntax
-        report:
-          list-mode: lax
-          files: ["**/harness/report/**", "!$test"]
-          deny: *project
-          allow:
+            - $gostd
+            - github.com/agnivade/levenshtein
+            - github.com/twmb/franz-go/pkg/kerr
+            - github.com/twmb/franz-go/pkg/kmsg
             - github.com/kraftchaos/kraftchaos/harness/check
             - github.com/kraftchaos/kraftchaos/harness/history
             - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        workload:
+            - github.com/kraftchaos/kraftchaos/internal/checks
+            - github.com/kraftchaos/kraftchaos/internal/text
+          deny: [pkg: crypto/tls, pkg: net, pkg: os, pkg: syscall]
+
+        no-ginkgo-for-plain-testing:
           list-mode: lax
-          files: ["**/harness/workload/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/runtime/child
-        harness:
-          list-mode: lax
-          files: ["**/harness/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
-            - github.com/kraftchaos/kraftchaos/internal/runtime$
-            - github.com/kraftchaos/kraftchaos/internal/api/socket
-            - github.com/kraftchaos/kraftchaos/internal/cluster/secure
-            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
-        chaos:
-          list-mode: lax
-          files: ["**/chaos/*.go", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/proxy/links
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
-            - github.com/kraftchaos/kraftchaos/internal/text/syntax
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
-        matchers:
-          list-mode: lax
-          files: ["**/harness/matchers/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/check
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/report
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/session/evidence
-        timeline:
-          list-mode: lax
-          files: ["**/internal/cluster/timeline/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-        spelling:
-          list-mode: lax
-          files: ["**/internal/text/syntax/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        bundle:
-          list-mode: lax
-          files: ["**/internal/session/evidence/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/check
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/report
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-        load:
-          list-mode: lax
-          files: ["**/internal/session/load/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/session/evidence
-            - github.com/kraftchaos/kraftchaos/internal/runtime/child
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
-        trial:
-          list-mode: lax
-          files: ["**/internal/session/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/chaos$
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/check
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/report
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/session/evidence
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/session/load
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
-        remote:
-          list-mode: lax
-          files: ["**/internal/api/apiclient/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/api/socket
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-        lender:
-          list-mode: lax
-          files: ["**/internal/api/apiserver/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/chaos$
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/wire
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/runtime/agent
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/cluster/control
-            - github.com/kraftchaos/kraftchaos/internal/cluster/probe
-            - github.com/kraftchaos/kraftchaos/internal/api/apiclient
-            - github.com/kraftchaos/kraftchaos/internal/api/socket
-            - github.com/kraftchaos/kraftchaos/internal/proxy/tap
-            - github.com/kraftchaos/kraftchaos/internal/session
-            - github.com/kraftchaos/kraftchaos/internal/cluster/timeline
-        script:
-          list-mode: lax
-          files: ["**/internal/scenario/file/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/chaos$
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/check
-            - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/session/load
-            - github.com/kraftchaos/kraftchaos/internal/text/syntax
-        program:
-          list-mode: lax
-          files: ["**/internal/scenario/program/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/runtime/child
-            - github.com/kraftchaos/kraftchaos/internal/runtime/janitor
-        play:
-          list-mode: lax
-          files: ["**/internal/scenario/runner/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/chaos$
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/check
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/report
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/await
-            - github.com/kraftchaos/kraftchaos/internal/session/load
-            - github.com/kraftchaos/kraftchaos/internal/scenario/program
-            - github.com/kraftchaos/kraftchaos/internal/scenario/file
-            - github.com/kraftchaos/kraftchaos/internal/session
-        search:
-          list-mode: lax
-          files: ["**/internal/scenario/explore/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/chaos$
-            - github.com/kraftchaos/kraftchaos/harness$
-            - github.com/kraftchaos/kraftchaos/harness/history
-            - github.com/kraftchaos/kraftchaos/harness/workload
-            - github.com/kraftchaos/kraftchaos/internal/text/errmsg
-            - github.com/kraftchaos/kraftchaos/internal/cluster/kraft
-            - github.com/kraftchaos/kraftchaos/internal/scenario/runner
-            - github.com/kraftchaos/kraftchaos/internal/scenario/file
-            - github.com/kraftchaos/kraftchaos/internal/text/syntax
-        downstream:
-          list-mode: lax
-          files: ["**/suites/**", "**/fixtures/*.go", "**/examples/**"]
-          deny:
-            - pkg: github.com/kraftchaos/kraftchaos/internal
-              desc: this code is written as a user would write it, on the public packages
-          allow:
-            - github.com/kraftchaos/kraftchaos/internal/test/driver
-        driver:
-          list-mode: lax
-          files: ["**/internal/test/driver/**", "!$test"]
-          deny: *project
-          allow:
-            - github.com/kraftchaos/kraftchaos/harness
-            - github.com/kraftchaos/kraftchaos/internal/cluster/classes
-        libraries:
-          list-mode: lax
-          files: ["**/chaos/**", "**/harness/**"]
-          deny:
-            - pkg: github.com/kraftchaos/kraftchaos/internal/cli
-              desc: the command builds on the library
-        plain-testing:
-          list-mode: lax
-          files: [$all, "!$test", "!**/harness/matchers/**", "!**/suites/**", "!**/fixtures/*/**"]
+          files: [$all, "!$test", "!${base-path}/{harness/matchers,fixtures/ginkgokit,suites}/**"]
           deny:
             - pkg: github.com/onsi
-              desc: a user of plain testing does not compile Ginkgo or Gomega
-        engines:
+            - pkg: github.com/kraftchaos/kraftchaos/fixtures/ginkgokit
+            - pkg: github.com/kraftchaos/kraftchaos/harness/matchers
+        only-its-runtime-knows-docker:
           list-mode: lax
-          files: [$all, "!$test", "!**/internal/runtime/docker/**", "!**/internal/proxy/links/**"]
-          deny:
-            - pkg: github.com/Shopify/toxiproxy
-              desc: only internal/proxy/links knows toxiproxy
-            - pkg: github.com/moby
-              desc: only internal/runtime/docker knows Docker
-            - pkg: github.com/testcontainers
-              desc: only internal/runtime/docker knows Docker
+          files: [$all, "!$test", "!${base-path}/internal/runtime/docker/**"]
+          deny: [pkg: github.com/containerd, pkg: github.com/docker, pkg: github.com/moby, pkg: github.com/testcontainers]
+        only-links-knows-toxiproxy:
+          list-mode: lax
+          files: [$all, "!$test", "!${base-path}/internal/proxy/links/**"]
+          deny: [pkg: github.com/Shopify/toxiproxy]
+
+        # Layers point down. Each rule names a layer, and lists the folders below it, which may not import it:
+        #   text, await < proxy, runtime < cluster < api's client < harness < fault, chaos < session < api's server < scenario < cli
+        # Packages that only describe data are allowed below their folder's layer.
+        below-proxy-and-runtime:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await}/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/proxy, pkg: github.com/kraftchaos/kraftchaos/internal/runtime]
+        below-cluster:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime}/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/cluster]
+          allow: [github.com/kraftchaos/kraftchaos/internal/cluster/kraft]
+        below-api:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster}/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/api]
+        below-harness:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api}/**", &server "!${base-path}/internal/api/*server/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/harness]
+          allow: [github.com/kraftchaos/kraftchaos/harness/history, github.com/kraftchaos/kraftchaos/harness/wire]
+        below-faults:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api}/**", *server, &harness "${base-path}/harness/**", &helpers "!${base-path}/harness/{kafkatest,matchers}/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/chaos, pkg: github.com/kraftchaos/kraftchaos/internal/fault]
+        below-session:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api,fault}/**", *server, *harness, *helpers, &chaos "${base-path}/chaos/*.go", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/session]
+        below-api-server:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api,fault,session}/**", *server, *harness, *helpers, *chaos, "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/api/apiserver]
+        below-scenario:
+          list-mode: lax
+          files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api,fault,session}/**", *harness, *chaos, "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/scenario, pkg: github.com/kraftchaos/kraftchaos/chaos/scenario]
+        below-cli:
+          list-mode: lax
+          files: [$all, "!${base-path}/{cmd,internal/cli}/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/cli]
+
+        internal-test-is-for-tests:
+          list-mode: lax
+          files: [$all, "!${base-path}/internal/test/**", "!$test"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal/test]
+        suites-use-the-public-api:
+          list-mode: lax
+          files: ["${base-path}/{suites,examples}/**", "${base-path}/fixtures/*.go"]
+          deny: [pkg: github.com/kraftchaos/kraftchaos/internal]
+          allow: [github.com/kraftchaos/kraftchaos/internal/test/driver]
 
 issues:
   max-issues-per-linter: 0
