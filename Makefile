@@ -1,8 +1,8 @@
-# Variables that the targets take, besides those in docs/clusters.md:
+# The targets take these variables, as well as those in docs/clusters.md:
 #   RACE=1      use the race detector
 #   PACKAGES    what make test and make test-all run
 #   ARGS        more flags for go test, such as -v or -run
-#   VERSIONS    the lines of Kafka for make test-matrix and make images
+#   VERSIONS    the Kafka versions for make test-matrix and make images
 PACKAGES ?= ./...
 VERSIONS ?= 4.4 4.3 4.2 4.1 4.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -11,7 +11,7 @@ ACTIONLINT ?= go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 # kraftchaos cleans up without Ryuk, whose image a machine with no registry cannot pull.
 export TESTCONTAINERS_RYUK_DISABLED ?= true
 
-# Whoever ran make images can reach no registry, so the tests use those images.
+# If make images has built local images, the tests use them and need no registry.
 ifeq ($(KRAFTCHAOS_IMAGE)$(KRAFTCHAOS_KAFKA_HOME),)
 ifneq ($(shell docker images --quiet kraftchaos-kafka 2>/dev/null),)
 export KRAFTCHAOS_IMAGE := kraftchaos-kafka:{version}
@@ -19,35 +19,35 @@ endif
 endif
 
 race = $(if $(RACE),-race)
-# One package at a time, as clusters that compete for a few cores miss their own timers.
+# One package at a time, because clusters that compete for a few cores hit their own timeouts.
 go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
 tags = defects,clients,soak
 
-.PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects clients track-record test-downstream bench lint images
+.PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects clients track-record test-downstream bench lint check-api record-api images
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
 
-test: ## Run the unit tests and the suites, on Docker if an engine answers and otherwise on Java
+test: ## Run the unit tests and the suites, on Docker if it is available and otherwise on a local JVM
 	go build $(race) ./...
 	$(go_test) -short $(PACKAGES)
 
-test-all: ## Also run what is slow: Kafka's long timers, many restarts, an upgrade, a cold cache
+test-all: ## Also run the slow tests: Kafka's long timers, many restarts, an upgrade, a cold cache
 	go build $(race) ./...
 	$(go_test) $(PACKAGES)
 
 test-parallel: ## Run two suites in two processes, as ginkgo -p does
 	go run github.com/onsi/ginkgo/v2/ginkgo --procs 2 $(race) ./suites/kraft ./fixtures/ginkgokit
 
-test-matrix: ## Run all the suites on each line of Kafka from 4.0 to 4.4
+test-matrix: ## Run all the suites on each Kafka version from 4.0 to 4.4
 	@failed=; for version in $(VERSIONS); do \
 		echo "Kafka $$version"; \
 		KRAFTCHAOS_KAFKA=$$version $(go_test) ./suites/... || failed="$$failed $$version"; \
 	done; \
 	[ -z "$$failed" ] || { echo "failed on Kafka$$failed"; exit 1; }
 
-test-judge: ## Plant each ordinary mistake ten times, beside its corrected twin
+test-judge: ## Run each common client mistake, and its corrected version, ten times
 	$(go_test) ./suites/judge -ginkgo.focus 'An ordinary mistake' -runs 10
 
 fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
@@ -56,7 +56,7 @@ fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
 test-defects: ## Reproduce known defects of Kafka itself; needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
 
-clients: ## Put five client libraries through the battery, and rewrite the tables of docs/clients.md; takes about an hour
+clients: ## Run the conformance cases on five client libraries, and rewrite the tables of docs/clients.md; takes about an hour
 	go test -count 1 -timeout 3h -tags clients ./clients -v -run 'Battery|Page' $(ARGS)
 
 track-record: ## Reproduce the real bugs of docs/track-record.md; needs a C compiler and an idle core
@@ -72,7 +72,7 @@ test-downstream: ## Run the examples as a user would: outside this checkout, pla
 test-search: ## Show that explore finds the loss of acks=1, and that shrink takes 10 faults down to 2 or fewer
 	sh cmd/kraftchaos/test-search.sh
 
-test-calm: ## Explore for 30 minutes with sound clients, which must raise no alarm
+test-calm: ## Explore for 30 minutes with correct clients, which must pass every check
 	go run ./cmd/kraftchaos explore --for 30m --keep-going
 
 test-installed: ## Run the command outside this checkout, from go install and from a release archive; needs both runtimes
@@ -82,7 +82,7 @@ test-installed: ## Run the command outside this checkout, from go install and fr
 .PHONY: soak soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine
 soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/test/acceptance -v $(ARGS) -run
 
-soak: soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine ## Hunt for flakes and leaks, for about two hours; docs/ci.md has its parts
+soak: soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine ## Look for flakes and leaks for about two hours; see docs/ci.md
 
 soak-crashes:
 	$(soak_test) SoakLeaderCrashes
@@ -113,7 +113,7 @@ cross-compile: ## Compile everything for macOS and Windows
 bench: ## Run every benchmark; needs a quiet machine
 	go test -p 1 -run '^$$' -bench . -timeout 60m $(ARGS) $(PACKAGES)
 
-lint: ## Check formatting, go vet, golangci-lint with the import rules, and the workflows
+lint: check-api ## Check the API, formatting, go vet, golangci-lint with the import rules, and the workflows
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	@set -e; for module in $(modules); do \
 		echo "lint $$module"; \
@@ -122,5 +122,12 @@ lint: ## Check formatting, go vet, golangci-lint with the import rules, and the 
 	done
 	$(ACTIONLINT)
 
-images: ## Build Kafka images from Maven's jars, for an engine that can reach no registry
+check-api: ## Check that the public packages are compatible with the last release
+	go -C internal/test/apicheck/library test -count 1 .
+
+record-api: ## At a release, record the public packages, commands and flags for later checks
+	go -C internal/test/apicheck/library test -count 1 . -release
+	go test -count 1 ./internal/cli -run '^TestTheCommandKeeps' -release
+
+images: ## Build Kafka images from Maven's jars, for a Docker engine that cannot reach a registry
 	go run ./docker/offline-image $(VERSIONS)
