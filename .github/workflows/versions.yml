@@ -23,7 +23,7 @@ jobs:
       KRAFTCHAOS_RUNTIME: docker
       KRAFTCHAOS_KAFKA: ${{ matrix.kafka }}
       KRAFTCHAOS_ARTIFACTS: ${{ github.workspace }}/artifacts
-      # As most users have it.
+      # Most users leave Ryuk on.
       TESTCONTAINERS_RYUK_DISABLED: "false"
     steps:
       - uses: actions/checkout@v4
