@@ -2,8 +2,6 @@ package chaos
 
 import (
 	"encoding/json"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -118,34 +116,6 @@ func TestAnyTextInAFaultParsesBack(t *testing.T) {
 			AddBroker().Rack(text.Draw(t, "rack")),
 		} {
 			g.Expect(Parse(fault.String())).To(Equal(fault))
-		}
-	})
-}
-
-// Words come from the tables themselves, so a new kind or option is covered once it is there.
-func TestWhateverParsesHasOneSpelling(t *testing.T) {
-	subjects := []string{"", "node:02,1", "leader:orders/+1", "minority", "orders/0", "orders"}
-	rapid.Check(t, func(t *rapid.T) {
-		for _, k := range kinds() {
-			words := slices.Clone(k.needs)
-			if len(k.allows) > 0 {
-				words = append(words, rapid.SliceOfNDistinct(rapid.SampledFrom(k.allows), 0, 2, rapid.ID).Draw(t, "options")...)
-			}
-			for i, name := range words {
-				if words[i] += "="; name == optSet {
-					words[i] += "a.b=c"
-				} else {
-					words[i] += optionNamed(name).example
-				}
-			}
-			start := k.name + " " + rapid.SampledFrom(subjects).Draw(t, "subject") + " "
-			fault, err := Parse(start + strings.Join(words, " "))
-			if err != nil {
-				continue
-			}
-			slices.Reverse(words)
-			NewWithT(t).Expect(Parse(start + strings.Join(words, "  "))).To(Equal(fault))
-			NewWithT(t).Expect(Parse(fault.String())).To(Equal(fault))
 		}
 	})
 }

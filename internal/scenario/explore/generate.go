@@ -10,6 +10,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
@@ -43,7 +44,7 @@ func (l Limits) Validate(base file.Scenario, role file.Role) error {
 	for _, name := range l.Kinds {
 		if !slices.Contains(Kinds(), name) {
 			problems = append(problems, errmsg.Unknown("fault to explore with", name, Kinds()))
-		} else if name == loseQuorum && !l.LoseQuorum {
+		} else if name == fault.LoseQuorum && !l.LoseQuorum {
 			problems = append(problems, errors.New("the fault lose-quorum needs --lose-quorum; add that"))
 		}
 	}
@@ -91,7 +92,7 @@ func newDraft(base file.Scenario, role file.Role, limits Limits, seed uint64) *d
 	if len(limits.Kinds) == 0 {
 		limits.Kinds = DefaultKinds()
 		if limits.LoseQuorum {
-			limits.Kinds = append(limits.Kinds, loseQuorum)
+			limits.Kinds = append(limits.Kinds, fault.LoseQuorum)
 		}
 	}
 	return &draft{base: base, jobs: base.Jobs(role), limits: limits, random: rand.New(rand.NewPCG(seed, 0))}
@@ -113,9 +114,9 @@ func (d *draft) burst(most int) int {
 			break
 		}
 		chosen := pick(d, choices)
-		if fault := d.spell(chosen); !slices.Contains(d.inForce, fault) {
-			d.inForce = append(d.inForce, fault)
-			d.steps = append(d.steps, file.Step{Inject: fault, Optional: true}, d.wait())
+		if next := d.spell(chosen); !slices.Contains(d.inForce, next) {
+			d.inForce = append(d.inForce, next)
+			d.steps = append(d.steps, file.Step{Inject: next, Optional: true}, d.wait())
 		}
 	}
 	if len(d.inForce) > 1 && d.random.IntN(2) == 0 {
@@ -135,23 +136,23 @@ func (d *draft) wait() file.Step {
 }
 
 // choices has each kind that can come next, as often as its weight.
-func (d *draft) choices() (choices []kind) {
-	for _, k := range kinds {
-		if slices.Contains(d.limits.Kinds, k.name) && d.allows(k) {
-			choices = append(choices, slices.Repeat([]kind{k}, k.weight)...)
+func (d *draft) choices() (choices []fault.Searchable) {
+	for _, k := range fault.Searchables() {
+		if slices.Contains(d.limits.Kinds, k.Name) && d.allows(k) {
+			choices = append(choices, slices.Repeat([]fault.Searchable{k}, k.Weight)...)
 		}
 	}
 	return choices
 }
 
-func (d *draft) allows(k kind) bool {
+func (d *draft) allows(k fault.Searchable) bool {
 	switch {
-	case k.needsCalm && len(d.inForce) > 0:
+	case k.NeedsHealth && len(d.inForce) > 0:
 		return false
-	case k.needsPeers && d.base.Cluster.BrokerCount() < 2:
+	case k.NeedsPeers && d.base.Cluster.BrokerCount() < 2:
 		return false
 	}
-	return !k.silences || d.dedicated() || d.canLoseVoter()
+	return !k.CostsVoter || d.dedicated() || d.canLoseVoter()
 }
 
 func (d *draft) dedicated() bool { return d.base.Cluster.Controllers > 0 }

@@ -66,7 +66,7 @@ func TestSchedulesKeepTheLimits(t *testing.T) {
 					lost++
 				}
 				g.Expect(inForce).To(BeNumerically("<=", limits.AtOnce))
-				g.Expect(limits.LoseQuorum || lost <= spare && fault != loseQuorum).To(BeTrue(), "%s may lose the quorum", fault)
+				g.Expect(limits.LoseQuorum || lost <= spare && fault != "lose-quorum").To(BeTrue(), "%s may lose the quorum", fault)
 				g.Expect(len(limits.Kinds) == 0 || slices.Contains(limits.Kinds, strings.Fields(fault)[0])).To(BeTrue(), fault)
 			} else if step.Heal == file.All {
 				inForce, lost = 0, 0

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
-	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
 // past is what the steps before one have done.
@@ -68,38 +66,34 @@ func (r *review) validateFault(s Scenario, at address, step Step, done *past) {
 			done.references, done.known[reference] = append(done.references, reference), true
 		}
 	}
-	words, _ := syntax.Split(string(step.Inject))
-	for _, word := range words[1:] {
-		r.validateWord(s, at.in("inject"), words[0], word, *done)
+	f, err := fault.Parse(string(step.Inject))
+	if err != nil {
+		return // It was reported when the step was read.
 	}
-	if (words[0] == "add-voter" || words[0] == "remove-voter") && !s.Cluster.DynamicQuorum && !done.unsure {
+	r.validateNames(s, at.in("inject"), f.Names(), *done)
+	if f.NeedsDynamicQuorum() && !s.Cluster.DynamicQuorum && !done.unsure {
 		r.object(at.in("inject"), errors.New("voters change only in a dynamic quorum; add dynamic-quorum: true to the cluster"))
 	}
-	if words[0] == "revoke-acl" && len(s.Cluster.Security.Allow) == 0 && !done.unsure {
+	if f.NeedsACL() && len(s.Cluster.Security.Allow) == 0 && !done.unsure {
 		r.object(at.in("inject"), errors.New("there is no ACL to revoke; add it to allow, under the cluster's security"))
 	}
-	if words[0] == "add-broker" || words[0] == "add-voter" {
+	if f.AddsNode() {
 		done.nodes++
 	}
 }
 
-var (
-	namesNodes     = regexp.MustCompile(`^(?:(?:peer=|to=)?node:|replicas=|groups=|when\.broker=)([\d,/]+)$`)
-	namesPartition = regexp.MustCompile(`^(?:(?:peer=|to=)?(?:leader|follower):|(?:when\.)?partition=)?([^:=]+/\d+)$`)
-)
-
-// validateWord looks for the nodes and the partitions that a word of a well-spelt fault names.
-func (r *review) validateWord(s Scenario, at address, kind, word string, done past) {
-	if match := namesNodes.FindStringSubmatch(word); match != nil {
-		for digits := range strings.SplitSeq(strings.ReplaceAll(match[1], "/", ","), ",") {
-			if id, _ := strconv.Atoi(digits); id > done.nodes && !done.unsure {
-				r.object(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
-			}
+// validateNames checks that the nodes, partitions and topics that a fault names exist.
+func (r *review) validateNames(s Scenario, at address, names fault.Names, done past) {
+	for _, id := range names.Nodes {
+		if id > done.nodes && !done.unsure {
+			r.object(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
 		}
-	} else if match := namesPartition.FindStringSubmatch(word); match != nil {
-		r.needPartition(s, at, match[1])
-	} else if kind == "recreate-topic" && !strings.Contains(word, "=") {
-		r.needTopic(s, at, word)
+	}
+	for _, partition := range names.Partitions {
+		r.needPartition(s, at, partition.String())
+	}
+	for _, topic := range names.Topics {
+		r.needTopic(s, at, topic)
 	}
 }
 

@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"context"
@@ -17,40 +17,27 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// LoseQuorum kills the active controller and just enough other voters to leave no majority.
-// By(Cutting) cuts the controllers from each other instead, which leaves combined nodes' brokers whole.
-func LoseQuorum() Fault { return Fault{kind: "lose-quorum"} }
-
-// AddVoter starts a new dedicated controller and makes it a voter, or with On makes one of a
-// controller that is none. It needs a dynamic quorum, and runs its course.
-//
-// As in production, a broker looks for a new leader only among the controllers that it was
-// started with. Restart the brokers before the last of those goes.
-func AddVoter() Fault { return Fault{kind: "add-voter"} }
-
-// RemoveVoter takes a controller's vote away, and leaves it running as an observer.
-// It needs a dynamic quorum, and runs its course.
-func RemoveVoter(target Target) Fault { return Fault{kind: "remove-voter", subject: target.String()} }
+func prepareLoseQuorum(f *Fault) error { return f.checkBy(ByKill, ByCut) }
 
 func planLoseQuorum(_ context.Context, in *injection) (action, error) {
 	var act action
 	voters := in.voters()
-	if Means(in.fault.options[optBy]) == Cutting {
+	if in.fault.by == ByCut {
 		if len(voters) == 1 {
 			return nil, errors.New("a single voter has no peer to be cut from; use by=kill")
 		}
 		in.nodes = in.ids(isController)
 		all := links.Ends{IDs: in.nodes}
 		var err error
-		if act, err = in.switching([]links.Flow{{From: all, To: all}}, []string{string(Controller)}); err != nil {
+		if act, err = in.planRule(links.Rule{Flows: []links.Flow{{From: all, To: all}}, Classes: []string{kraft.ControllerTraffic}, Effect: cut}); err != nil {
 			return nil, err
 		}
 	} else {
-		// Voters that are down already are held too, so that no more die than must, and another fault's heal cannot end this one.
+		// Voters that are down already are held too, so that as few as possible are killed, and another fault's heal cannot end this one.
 		down := in.ids(func(n harness.Node) bool { return n.Status == harness.Down && slices.Contains(voters, n.ID) })
 		in.nodes = slices.Concat(down, without(voters, down...))[:(len(voters)+1)/2]
 		slices.Sort(in.nodes)
-		act = in.holding(control.KeepDown, 0)
+		act = in.holdUntilHealed(control.KeepDown, 0)
 	}
 	return func(ctx context.Context) error {
 		if err := act(ctx); err != nil {
@@ -155,8 +142,8 @@ func (in *injection) removeVoter(ctx context.Context, id int) error {
 	return in.awaitVote(ctx, id, false)
 }
 
-// except drops the refusal that a repeated request gets when the first attempt had worked.
-// Nothing rests on it: the effect is awaited afterwards.
+// except ignores the error that a retried request gets if the first attempt had worked.
+// That is safe, because the caller then waits for the effect.
 func except(err, alreadyDone error) error {
 	if errors.Is(err, alreadyDone) {
 		return nil

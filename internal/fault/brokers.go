@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"context"
@@ -15,22 +15,14 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
-// AddBroker starts a broker with the next unused id, which Active.Nodes tells. It runs
-// its course, until every serving broker lists it. See Rack and Set.
-func AddBroker() Fault { return Fault{kind: "add-broker"} }
-
-// RemoveBroker moves a broker's replicas to the others, stops it and unregisters it, for good.
-// It runs its course.
-func RemoveBroker(target Target) Fault { return Fault{kind: "remove-broker", subject: target.String()} }
-
 func planAddBroker(_ context.Context, in *injection) (action, error) {
-	rack := in.fault.options[optRack]
+	rack := in.fault.rack
 	if racked := in.node(in.ids(isBroker)[0]).Rack != ""; racked != (rack != "") {
 		return nil, errors.New("either every broker has a rack or none has; add or remove the option rack")
 	}
-	err := errors.Join(append(kraft.CheckSettings(in.fault.settings, len(in.ids(isBroker))+1), in.needQuorum())...)
+	err := errors.Join(append(kraft.CheckSettings(in.fault.spec.settings, len(in.ids(isBroker))+1), in.needQuorum())...)
 	return func(ctx context.Context) error {
-		id, err := in.addNode(ctx, kraft.Node{Broker: true, Rack: rack, Settings: in.fault.settings})
+		id, err := in.addNode(ctx, kraft.Node{Broker: true, Rack: rack, Settings: in.fault.spec.settings})
 		if err != nil {
 			return err
 		}
@@ -84,23 +76,26 @@ func planRemoveBroker(_ context.Context, in *injection) (action, error) {
 		return nil, err
 	}
 	moves, err := in.movesOff(node.ID)
+	for _, m := range moves {
+		in.alsoAffected = append(in.alsoAffected, m.replicas...)
+	}
 	return func(ctx context.Context) error {
 		for _, m := range moves {
 			if err := in.reassign(ctx, m.partition, m.replicas); err != nil {
 				return err
 			}
 		}
-		return in.retire(ctx, node.ID)
+		return in.decommission(ctx, node.ID)
 	}, err
 }
 
-// movesOff gives each of a broker's replicas to the serving broker that has the fewest.
+// movesOff assigns each of a broker's replicas to the serving broker that has the fewest.
 func (in *injection) movesOff(id int) ([]move, error) {
-	var heirs []int
+	var others []int
 	for _, broker := range in.before.Serving() {
-		heirs = append(heirs, broker.ID)
+		others = append(others, broker.ID)
 	}
-	if heirs = without(heirs, id); len(heirs) == 0 {
+	if others = without(others, id); len(others) == 0 {
 		return nil, errors.New("no other broker serves; add one first")
 	}
 	load := map[int]int{}
@@ -115,21 +110,21 @@ func (in *injection) movesOff(id int) ([]move, error) {
 		if place < 0 {
 			continue
 		}
-		free := without(heirs, partition.Replicas...)
+		free := without(others, partition.Replicas...)
 		if len(free) == 0 {
 			return nil, fmt.Errorf("no other broker can take its replica of %s, which has %d; add a broker first", partition.Name(), len(partition.Replicas))
 		}
 		if partition.Leader == harness.NoLeader || len(without(without(partition.Replicas, id), partition.ISR...)) > 0 {
 			return nil, fmt.Errorf("%s, so it cannot be moved; await health first", partition)
 		}
-		heir := slices.MinFunc(free, func(a, b int) int { return load[a] - load[b] })
-		load[heir]++
-		moves = append(moves, move{partition, slices.Replace(slices.Clone(partition.Replicas), place, place+1, heir)})
+		chosen := slices.MinFunc(free, func(a, b int) int { return load[a] - load[b] })
+		load[chosen]++
+		moves = append(moves, move{partition, slices.Replace(slices.Clone(partition.Replicas), place, place+1, chosen)})
 	}
 	return moves, nil
 }
 
-func (in *injection) retire(ctx context.Context, id int) error {
+func (in *injection) decommission(ctx context.Context, id int) error {
 	holds, err := in.hold(ctx, []int{id}, control.KeepDown, defaultStopDeadline)
 	if err == nil {
 		in.control.Forget(id)

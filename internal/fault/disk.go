@@ -1,6 +1,7 @@
-package chaos
+package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,17 +19,18 @@ import (
 // defaultTear is less than a batch's header, so it leaves a batch incomplete.
 const defaultTear = 10
 
-// FailLogDir takes one of a broker's data directories offline: the one that holds the target's
-// partition, or the one that Partition or Dir names, or else the first. A broker exits when its
-// last one fails; see Config.LogDirs. Healing restores the directory and restarts the broker.
-func FailLogDir(target Target) Fault { return Fault{kind: "fail-log-dir", subject: target.String()} }
+// diskPartition is the partition whose files a disk fault damages. It is zero if the fault names none.
+func (f Fault) diskPartition() Partition { return cmp.Or(f.partition, f.target.partition) }
 
-// TearLog kills a broker and cuts the end off its log of the target's partition, as a power
-// cut loses what was not flushed. Healing starts it again. See Partition and Bytes.
-func TearLog(target Target) Fault { return Fault{kind: "tear-log", subject: target.String()} }
+func prepareTearLog(f *Fault) error {
+	if f.diskPartition().Topic == "" {
+		return errors.New("tear-log needs a partition; target its leader or follower, or add partition=orders/0")
+	}
+	return nil
+}
 
 func planTearLog(_ context.Context, in *injection) (action, error) {
-	partition, err := in.partition(in.fault.partitionName())
+	partition, err := in.partition(in.fault.diskPartition())
 	if err != nil {
 		return nil, err
 	}
@@ -38,11 +40,11 @@ func planTearLog(_ context.Context, in *injection) (action, error) {
 		}
 	}
 	return func(ctx context.Context) error {
-		if err := in.holding(control.KeepDown, 0)(ctx); err != nil {
+		if err := in.holdUntilHealed(control.KeepDown, 0)(ctx); err != nil {
 			return err
 		}
 		for _, id := range in.nodes {
-			torn, err := in.control.TearLog(id, partition.Topic, partition.Number, int64(in.fault.count(optBytes, defaultTear)))
+			torn, err := in.control.TearLog(id, partition.Topic, partition.Number, int64(cmp.Or(in.fault.bytes, defaultTear)))
 			if err != nil {
 				return err
 			}
@@ -50,6 +52,13 @@ func planTearLog(_ context.Context, in *injection) (action, error) {
 		}
 		return nil
 	}, nil
+}
+
+func prepareFailLogDir(f *Fault) error {
+	if f.dir != 0 && f.partition.Topic != "" {
+		return errors.New("dir and partition both name a directory; keep one")
+	}
+	return nil
 }
 
 func planFailLogDir(ctx context.Context, in *injection) (action, error) {
@@ -73,12 +82,12 @@ func planFailLogDir(ctx context.Context, in *injection) (action, error) {
 		return nil, fmt.Errorf("directory %d of node %d holds no replica, so Kafka would not notice; name another", dir, node.ID)
 	}
 	return func(ctx context.Context) error {
-		if err := in.holding(control.MayExit, 0)(ctx); err != nil {
+		if err := in.holdUntilHealed(control.MayExit, 0)(ctx); err != nil {
 			return err
 		}
 		in.repairs = append(in.repairs, func(ctx context.Context) error {
 			// Kafka never brings a directory back while it runs.
-			return errors.Join(in.holding(control.KeepDown, 0)(ctx), in.control.ReplugDir(node.ID, dir))
+			return errors.Join(in.holdUntilHealed(control.KeepDown, 0)(ctx), in.control.ReplugDir(node.ID, dir))
 		})
 		if err := in.control.UnplugDir(node.ID, dir); err != nil {
 			return err
@@ -88,9 +97,9 @@ func planFailLogDir(ctx context.Context, in *injection) (action, error) {
 }
 
 func (in *injection) chooseDir(id int) (int, error) {
-	name := in.fault.partitionName()
-	if name == "" || in.fault.options[optDir] != "" {
-		return in.fault.count(optDir, 1), nil
+	name := in.fault.diskPartition()
+	if name.Topic == "" || in.fault.dir != 0 {
+		return cmp.Or(in.fault.dir, 1), nil
 	}
 	partition, err := in.partition(name)
 	if err != nil {

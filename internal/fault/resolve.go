@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"context"
@@ -12,49 +12,44 @@ import (
 
 var errNoQuorum = errors.New("there is no active controller; wait for a quorum first")
 
-// resolve finds the nodes that a well-spelt target names now.
-func (in *injection) resolve(ctx context.Context, word string) ([]int, error) {
-	target, err := parseTarget(word)
-	if err != nil {
-		return nil, err
-	}
+// resolve finds the nodes that a target names now.
+func (in *injection) resolve(ctx context.Context, target target) ([]int, error) {
 	ids, err := in.match(ctx, target)
 	if err != nil {
-		return nil, fmt.Errorf("target %s matches nothing: %w", word, err)
+		return nil, fmt.Errorf("target %s matches nothing: %w", target, err)
 	}
 	return slices.Sorted(slices.Values(ids)), nil
 }
 
 // resolveOne is for a target that must name a single node.
-func (in *injection) resolveOne(ctx context.Context, word string) (harness.Node, error) {
-	ids, err := in.resolve(ctx, word)
+func (in *injection) resolveOne(ctx context.Context, target target) (harness.Node, error) {
+	ids, err := in.resolve(ctx, target)
 	if err != nil {
 		return harness.Node{}, err
 	}
 	if len(ids) != 1 {
-		return harness.Node{}, fmt.Errorf("target %s is %s; name a single node", word, errmsg.Nodes(ids))
+		return harness.Node{}, fmt.Errorf("target %s is %s; name a single node", target, errmsg.Nodes(ids))
 	}
 	return in.node(ids[0]), nil
 }
 
-func (in *injection) match(ctx context.Context, target Target) ([]int, error) {
+func (in *injection) match(ctx context.Context, target target) ([]int, error) {
 	switch target.role {
-	case roleNode:
-		ids, _ := parseIDs(target.argument)
-		return ids, in.checkMembers(ids)
-	case roleLeader, roleFollower:
+	case RoleNode:
+		return target.nodes, in.checkMembers(target.nodes)
+	case RoleLeader, RoleFollower:
 		return in.matchReplica(target)
-	case roleCoordinator:
-		id, err := in.cluster.Coordinator(ctx, target.argument)
+	case RoleCoordinator:
+		id, err := in.cluster.Coordinator(ctx, target.name)
 		return []int{id}, err
-	case roleTxnCoordinator:
-		id, err := in.cluster.TxnCoordinator(ctx, target.argument)
+	case RoleTxnCoordinator:
+		id, err := in.cluster.TxnCoordinator(ctx, target.name)
 		return []int{id}, err
-	case roleBrokers:
+	case RoleBrokers:
 		return in.ids(isBroker), nil
-	case roleControllers:
+	case RoleControllers:
 		return in.ids(isController), nil
-	case roleAnyBroker:
+	case RoleAnyBroker:
 		running := in.ids(func(n harness.Node) bool { return n.Broker && n.Status == harness.Running })
 		if len(running) == 0 {
 			return nil, errors.New("no broker is running")
@@ -74,14 +69,14 @@ func (in *injection) checkMembers(ids []int) error {
 	return nil
 }
 
-func (in *injection) matchReplica(target Target) ([]int, error) {
-	partition, err := in.partition(target.argument)
+func (in *injection) matchReplica(target target) ([]int, error) {
+	partition, err := in.partition(target.partition)
 	switch {
 	case err != nil:
 		return nil, err
 	case partition.Leader == harness.NoLeader:
 		return nil, errors.New(partition.String())
-	case target.role == roleLeader:
+	case target.role == RoleLeader:
 		return []int{partition.Leader}, nil
 	}
 	if followers := in.followers(partition); len(followers) > 0 {
@@ -100,15 +95,15 @@ func (in *injection) matchVoters(role string) ([]int, error) {
 	voters := in.voters()
 	spare := (len(voters) - 1) / 2
 	switch {
-	case role == roleMajority:
+	case role == RoleMajority:
 		return voters[spare:], nil
-	case role == roleMinority && spare == 0:
+	case role == RoleMinority && spare == 0:
 		return nil, fmt.Errorf("a quorum of %d can spare no voter; start 3 or 5 controllers", len(voters))
-	case role == roleMinority:
+	case role == RoleMinority:
 		return voters[:spare], nil
 	case !in.before.HasQuorum():
 		return nil, errNoQuorum
-	case role == roleActive:
+	case role == RoleActive:
 		return voters[:1], nil
 	}
 	for _, id := range voters[1:] {
@@ -119,7 +114,7 @@ func (in *injection) matchVoters(role string) ([]int, error) {
 	return nil, errors.New("no other voter is running; start 3 or 5 controllers")
 }
 
-// voters puts the active controller first. Without one nobody can tell the voters, and the controllers stand in.
+// voters lists the active controller first. Without a quorum the voters are unknown, so it returns all controllers.
 func (in *injection) voters() []int {
 	if !in.before.HasQuorum() {
 		return in.ids(isController)
@@ -128,9 +123,8 @@ func (in *injection) voters() []int {
 	return append([]int{quorum.Leader}, without(quorum.Voters, quorum.Leader)...)
 }
 
-// partition finds a well-spelt TOPIC/NUMBER.
-func (in *injection) partition(name string) (harness.Partition, error) {
-	topic, number, _ := parsePartition(name)
+func (in *injection) partition(name Partition) (harness.Partition, error) {
+	topic, number := name.Topic, name.Number
 	partitions, err := in.topic(topic)
 	if err != nil {
 		return harness.Partition{}, err

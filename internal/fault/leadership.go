@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"context"
@@ -15,31 +15,9 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// MoveLeader hands a partition to another replica while the old leader stays up, and makes
-// that replica the preferred one. It runs its course. See To.
-func MoveLeader(topic harness.Topic, partition int) Fault {
-	return Fault{kind: "move-leader", subject: partitionOf(topic, partition)}
-}
-
-// Reassign moves a partition to other brokers. It runs its course, until the new replicas are in sync.
-func Reassign(topic harness.Topic, partition int, replicas ...int) Fault {
-	return Fault{kind: "reassign", subject: partitionOf(topic, partition)}.with(optReplicas, formatIDs(replicas))
-}
-
-// ElectPreferred hands a partition back to its first replica. It runs its course.
-func ElectPreferred(topic harness.Topic, partition int) Fault {
-	return Fault{kind: "elect-preferred", subject: partitionOf(topic, partition)}
-}
-
-// ElectUnclean gives a partition that has no leader to a replica that is not in sync,
-// which loses the records that it lacks. It runs its course.
-func ElectUnclean(topic harness.Topic, partition int) Fault {
-	return Fault{kind: "elect-unclean", subject: partitionOf(topic, partition)}
-}
-
-// subjectPartition finds the partition that a fault is about, which only a quorum can change.
+// subjectPartition finds the fault's partition, and requires a quorum, without which it cannot change.
 func (in *injection) subjectPartition() (harness.Partition, error) {
-	partition, err := in.partition(in.fault.subject)
+	partition, err := in.partition(in.fault.partition)
 	return partition, errors.Join(err, in.needQuorum())
 }
 
@@ -48,9 +26,9 @@ func planMoveLeader(ctx context.Context, in *injection) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	to := in.fault.options[optTo]
-	if to == "" {
-		to = Target{roleFollower, partition.Name()}.String()
+	to := in.fault.to
+	if to.role == "" {
+		to = target{role: RoleFollower, partition: in.fault.partition}
 	}
 	next, err := in.resolveOne(ctx, to)
 	if err != nil {
@@ -59,7 +37,7 @@ func planMoveLeader(ctx context.Context, in *injection) (action, error) {
 	if !slices.Contains(in.followers(partition), next.ID) {
 		return nil, fmt.Errorf("%s, so node %d is not a follower that could take over; name one that is running and in sync", partition, next.ID)
 	}
-	in.nodes = []int{next.ID}
+	in.nodes, in.alsoAffected = []int{next.ID}, []int{partition.Leader}
 	return func(ctx context.Context) error {
 		if err := in.assign(ctx, partition, append([]int{next.ID}, without(partition.Replicas, next.ID)...)); err != nil {
 			return err
@@ -73,7 +51,7 @@ func planReassign(_ context.Context, in *injection) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	replicas, _ := parseIDs(in.fault.options[optReplicas])
+	replicas := in.fault.replicas
 	if err := in.checkMembers(replicas); err != nil {
 		return nil, err
 	}
@@ -85,7 +63,7 @@ func planReassign(_ context.Context, in *injection) (action, error) {
 	case slices.Equal(replicas, partition.Replicas):
 		return nil, fmt.Errorf("%s has those replicas already; name others", partition.Name())
 	}
-	in.nodes = slices.Sorted(slices.Values(replicas))
+	in.nodes, in.alsoAffected = slices.Sorted(slices.Values(replicas)), partition.Replicas
 	return func(ctx context.Context) error { return in.reassign(ctx, partition, replicas) }, nil
 }
 
@@ -101,7 +79,7 @@ func planElectPreferred(_ context.Context, in *injection) (action, error) {
 	case !slices.Contains(in.followers(partition), preferred):
 		return nil, fmt.Errorf("%s, so its preferred replica, node %d, cannot take over; await health first", partition, preferred)
 	}
-	in.nodes = []int{preferred}
+	in.nodes, in.alsoAffected = []int{preferred}, without([]int{partition.Leader}, harness.NoLeader)
 	return func(ctx context.Context) error {
 		return in.elect(ctx, partition, preferredElection, func(p harness.Partition) bool { return p.Leader == preferred })
 	}, nil

@@ -1,6 +1,7 @@
-package chaos
+package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,23 +12,19 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 )
 
-// Restart stops nodes and starts them again, all at once. It runs its course: Inject returns when
-// they are back in the quorum and in sync, or without a quorum when their processes run.
-// See By, Deadline, WipeDisk, Set and Kafka.
-func Restart(target Target) Fault { return Fault{kind: "restart", subject: target.String()} }
+func prepareRestart(f *Fault) error {
+	if f.deadline != 0 && f.by == ByKill {
+		return errors.New("a kill has no deadline; remove deadline, or use by=stop")
+	}
+	return f.checkBy(ByKill, ByStop)
+}
 
-// RollingRestart restarts every node in turn, each once the last is back, and the active
-// controller last. On limits it to some nodes. See By, Deadline, WipeDisk and Set.
-func RollingRestart() Fault { return Fault{kind: "rolling-restart"} }
-
-// RollingUpgrade is a RollingRestart onto another version of Kafka. It leaves the
-// feature levels as they are; Cluster.UpgradeFeature raises them.
-func RollingUpgrade(kafka string) Fault { return Fault{kind: "rolling-upgrade"}.Kafka(kafka) }
-
-// On gives a target to a fault that may go without one: a protocol fault, a rolling restart or upgrade, or AddVoter.
-func (f Fault) On(target Target) Fault {
-	f.subject = target.String()
-	return f
+// checkBy checks the option by, whose values depend on the kind.
+func (f Fault) checkBy(valid ...string) error {
+	if err := checkOneOf("means", f.by, valid...); f.by != "" && err != nil {
+		return fmt.Errorf("option %s: %w", OptBy, err)
+	}
+	return nil
 }
 
 func planRestart(ctx context.Context, in *injection) (action, error) {
@@ -66,11 +63,11 @@ func (in *injection) checkRestart(ctx context.Context, atOnce int) error {
 	if err := in.needRunning(in.nodes...); err != nil {
 		return err
 	}
-	if err := errors.Join(kraft.CheckSettings(in.fault.settings, len(in.ids(isBroker)))...); err != nil {
+	if err := errors.Join(kraft.CheckSettings(in.fault.spec.settings, len(in.ids(isBroker)))...); err != nil {
 		return err
 	}
 	voters := in.voters()
-	if wiped := min(atOnce, len(voters)-len(without(voters, in.nodes...))); in.wipes() && wiped > 0 {
+	if wiped := min(atOnce, len(voters)-len(without(voters, in.nodes...))); in.fault.wipesDisk() && wiped > 0 {
 		if wiped > (len(voters)-1)/2 {
 			return fmt.Errorf("wiping %d of %d voters at once could erase the cluster's metadata; wipe fewer, or start more controllers", wiped, len(voters))
 		}
@@ -78,7 +75,7 @@ func (in *injection) checkRestart(ctx context.Context, atOnce int) error {
 			return err
 		}
 	}
-	if version := in.fault.options[optKafka]; version != "" {
+	if version := in.fault.kafka; version != "" {
 		return in.checkUpgrade(ctx, version)
 	}
 	return nil
@@ -95,17 +92,15 @@ func (in *injection) checkUpgrade(ctx context.Context, version string) error {
 	return nil
 }
 
-func (in *injection) wipes() bool { return in.fault.options[optDisk] == diskWiped }
-
 func (in *injection) restart(ctx context.Context, ids ...int) error {
-	grace := in.fault.duration(optDeadline, defaultStopDeadline)
-	if Means(in.fault.options[optBy]) == Killing {
+	grace := cmp.Or(in.fault.deadline, defaultStopDeadline)
+	if in.fault.by == ByKill {
 		grace = 0
 	}
 	holds, err := in.hold(ctx, ids, control.KeepDown, grace)
 	for _, id := range ids {
 		if err == nil {
-			err = in.control.Reconfigure(ctx, id, control.Change{Settings: in.fault.settings, Version: in.fault.options[optKafka], Wipe: in.wipes()})
+			err = in.control.Reconfigure(ctx, id, control.Change{Settings: in.fault.spec.settings, Version: in.fault.kafka, Wipe: in.fault.wipesDisk()})
 		}
 	}
 	if err := errors.Join(err, in.control.Release(context.WithoutCancel(ctx), holds...)); err != nil {
@@ -122,15 +117,15 @@ func (in *injection) restart(ctx context.Context, ids ...int) error {
 	return nil
 }
 
-// awaitReturn waits for a node to regain what it had, which other faults in force may have limited.
+// awaitReturn waits until a node is as healthy as before its restart. Other faults may keep it from full health.
 func (in *injection) awaitReturn(ctx context.Context, id int) error {
 	if slices.Contains(in.before.Fenced, id) || in.control.Severed(id, in.before.Quorum.Leader) {
 		return nil
 	}
-	if err := in.cluster.Await(ctx, fmt.Sprintf("node %d to be back", id), func(now harness.State) error { return in.returned(now, id) }); err != nil {
+	if err := in.cluster.Await(ctx, fmt.Sprintf("node %d to be back", id), func(now harness.State) error { return in.checkBack(now, id) }); err != nil {
 		return err
 	}
-	if in.wipes() && in.control.Topology().Dynamic && slices.Contains(in.voters(), id) {
+	if in.fault.wipesDisk() && in.control.Topology().Dynamic && slices.Contains(in.voters(), id) {
 		// A dynamic quorum knows a voter by its disk, so the node came back as an observer.
 		if err := in.removeVoter(ctx, id); err != nil {
 			return err
@@ -140,7 +135,7 @@ func (in *injection) awaitReturn(ctx context.Context, id int) error {
 	return nil
 }
 
-func (in *injection) returned(now harness.State, id int) error {
+func (in *injection) checkBack(now harness.State, id int) error {
 	node, err := following(now, id)
 	if err != nil || !node.Broker {
 		return err
@@ -150,11 +145,11 @@ func (in *injection) returned(now harness.State, id int) error {
 	}
 	for _, was := range in.before.Partitions {
 		newest, exists := now.Partition(was.Topic, was.Number)
-		owed := exists && slices.Contains(was.ISR, id) && slices.Contains(newest.Replicas, id)
-		if !owed || newest.Leader == harness.NoLeader || in.control.Severed(id, newest.Leader) {
+		expected := exists && slices.Contains(was.ISR, id) && slices.Contains(newest.Replicas, id)
+		if !expected || newest.Leader == harness.NoLeader || in.control.Severed(id, newest.Leader) {
 			continue
 		}
-		// The node's own view is never from before its restart, which another broker's may be.
+		// Another broker's view may date from before the restart, so check the node's own too.
 		if own, _ := node.Partition(was.Topic, was.Number); !slices.Contains(own.ISR, id) || !slices.Contains(newest.ISR, id) {
 			return errors.New(own.String())
 		}
@@ -162,7 +157,7 @@ func (in *injection) returned(now harness.State, id int) error {
 	return nil
 }
 
-// following returns a node once it answers, and follows the active controller.
+// following returns a node, with an error unless it answers and follows the active controller.
 func following(state harness.State, id int) (harness.Node, error) {
 	node, _ := state.Node(id)
 	switch {

@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"cmp"
@@ -9,14 +9,15 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// own is the effect of a fault on a cluster that this process runs.
-type own struct {
+// ErrNoTraffic reports that nothing ran into a fault, or that its trigger never fired.
+var ErrNoTraffic = errors.New("no traffic met the fault")
+
+// active is an injected fault, in the process that runs the cluster. It implements control.ActiveFault.
+type active struct {
 	in  *injection
 	end func(metNoTraffic bool)
 	// trigger is nil for a fault that fired at once.
@@ -26,23 +27,23 @@ type own struct {
 	healed bool
 }
 
-func (a *own) Nodes() []int {
+func (a *active) Nodes() []int {
 	if fired := a.fired(); fired != nil {
 		return fired.Nodes()
 	}
 	return slices.Clone(a.in.nodes)
 }
 
-func (a *own) fired() (fired *Active) {
+func (a *active) fired() (fired *active) {
 	if a.trigger != nil {
 		fired, _ = a.trigger.outcome()
 	}
 	return fired
 }
 
-func (a *own) String() string { return a.in.String() }
+func (a *active) String() string { return a.in.String() }
 
-func (a *own) InForce() bool {
+func (a *active) InForce() bool {
 	if fired := a.fired(); fired != nil {
 		return fired.InForce()
 	}
@@ -51,7 +52,7 @@ func (a *own) InForce() bool {
 	return !a.healed
 }
 
-func (a *own) Hits() int {
+func (a *active) Hits() int {
 	switch fired := a.fired(); {
 	case fired != nil:
 		return fired.Hits()
@@ -63,9 +64,8 @@ func (a *own) Hits() int {
 	return 1
 }
 
-func (a *own) AwaitHits(ctx context.Context, n int) error {
-	_, counts := protocolRules[a.in.fault.kind]
-	if most := a.in.fault.count(optTimes, math.MaxInt); n < 1 || n > most || n > 1 && !counts && a.in.fault.kind != "move-addresses" {
+func (a *active) AwaitHits(ctx context.Context, n int) error {
+	if most := cmp.Or(a.in.fault.rule.Times, math.MaxInt); n < 1 || n > most || n > 1 && !a.in.fault.CountsHits() {
 		return invalid(a.in.fault.String(), fmt.Errorf("it can never have %d hits; ask for at least 1, and for more only of a protocol fault that allows them", n))
 	}
 	err := a.in.control.Await(ctx, fmt.Sprintf("%d hits of %s", n, a), func(context.Context) error {
@@ -85,7 +85,7 @@ func (a *own) AwaitHits(ctx context.Context, n int) error {
 	return err
 }
 
-func (a *own) Heal(ctx context.Context) error {
+func (a *active) Heal(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.healed {
@@ -114,17 +114,17 @@ func (a *own) Heal(ctx context.Context) error {
 	return nil
 }
 
-func (a *own) healTriggered(ctx context.Context) error {
+func (a *active) healTriggered(ctx context.Context) error {
 	a.trigger.disarm()
 	fired, err := a.trigger.outcome()
 	if fired != nil {
 		return fired.Heal(ctx)
 	}
-	control.ViewOf(a.in.cluster).Timeline().BeginFault(history.Fault{Spelling: a.in.fault.String()})(true)
+	a.in.record()(true)
 	return cmp.Or(err, a.noTraffic())
 }
 
-func (a *own) CheckTraffic() error {
+func (a *active) CheckTraffic() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
@@ -145,13 +145,13 @@ func (a *own) CheckTraffic() error {
 		return nil
 	}
 	status, err := a.in.control.RuleStatus(a.in.rule)
-	if err == nil && a.in.unmet(status) {
+	if err == nil && a.in.sawNoTraffic(status) {
 		return a.noTraffic()
 	}
 	return err
 }
 
-func (a *own) noTraffic() error {
+func (a *active) noTraffic() error {
 	return errmsg.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
 		Try("aim it at what is in use, and send something while it is in force")
 }

@@ -1,4 +1,4 @@
-package chaos
+package fault
 
 import (
 	"context"
@@ -14,21 +14,15 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
-// RecreateTopic deletes a topic and creates it again with the same name, placement and
-// settings, so that it is empty and has a new id. It runs its course.
-func RecreateTopic(topic harness.Topic) Fault {
-	return Fault{kind: "recreate-topic", subject: topic.Name}
-}
-
 func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
-	partitions, err := in.topic(in.fault.subject)
+	partitions, err := in.topic(in.fault.topic)
 	if err != nil {
 		return nil, err
 	}
 	if err := in.needQuorum(); err != nil {
 		return nil, err
 	}
-	topic := harness.Topic{Name: in.fault.subject}
+	topic := harness.Topic{Name: in.fault.topic}
 	if strings.HasPrefix(topic.Name, "__") {
 		return nil, fmt.Errorf("%s is Kafka's own; name one of your topics", topic.Name)
 	}

@@ -1,6 +1,7 @@
-package chaos
+package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,21 +13,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
-// defaultStopDeadline cuts short the five minutes for which a broker waits on a quorum that is gone.
+// defaultStopDeadline is needed because a stopping broker waits five minutes for a lost quorum.
 const defaultStopDeadline = 30 * time.Second
 
-// Kill ends nodes with SIGKILL. Healing starts them again, with their data and addresses.
-func Kill(target Target) Fault { return Fault{kind: "kill", subject: target.String()} }
-
-// Stop ends nodes gracefully, with SIGTERM, and kills any that misses the Deadline. Healing starts them again.
-func Stop(target Target) Fault { return Fault{kind: "stop", subject: target.String()} }
-
-// Pause freezes nodes, as a long garbage collection would. Their connections stay open. Healing resumes them.
-func Pause(target Target) Fault { return Fault{kind: "pause", subject: target.String()} }
-
 func planKill(_ context.Context, in *injection) (action, error) {
-	kill := in.holding(control.KeepDown, 0)
-	if in.fault.options[optFence] == "" {
+	kill := in.holdUntilHealed(control.KeepDown, 0)
+	if in.fault.fence == "" {
 		return kill, nil
 	}
 	brokers := in.ids(func(n harness.Node) bool { return n.Broker && slices.Contains(in.nodes, n.ID) })
@@ -51,18 +43,18 @@ func planKill(_ context.Context, in *injection) (action, error) {
 }
 
 func planStop(_ context.Context, in *injection) (action, error) {
-	return in.holding(control.KeepDown, in.fault.duration(optDeadline, defaultStopDeadline)), nil
+	return in.holdUntilHealed(control.KeepDown, cmp.Or(in.fault.deadline, defaultStopDeadline)), nil
 }
 
 func planPause(_ context.Context, in *injection) (action, error) {
 	if i := slices.IndexFunc(in.nodes, func(id int) bool { return in.node(id).Status == harness.Down }); i >= 0 {
 		return nil, fmt.Errorf("node %d is down, so there is nothing to pause; heal it first", in.nodes[i])
 	}
-	return in.holding(control.KeepPaused, 0), nil
+	return in.holdUntilHealed(control.KeepPaused, 0), nil
 }
 
-// holding returns the action that puts a hold on the fault's nodes until it is healed.
-func (in *injection) holding(kind control.HoldKind, grace time.Duration) action {
+// holdUntilHealed returns the action that puts a hold on the fault's nodes until it is healed.
+func (in *injection) holdUntilHealed(kind control.HoldKind, grace time.Duration) action {
 	return func(ctx context.Context) error {
 		holds, err := in.hold(ctx, in.nodes, kind, grace)
 		in.holds = append(in.holds, holds...)
@@ -70,13 +62,13 @@ func (in *injection) holding(kind control.HoldKind, grace time.Duration) action 
 	}
 }
 
-// hold strikes all the nodes at once. The holds that it returns stand even after an error.
+// hold puts a hold on all the nodes at once. The caller must release the holds even after an error.
 func (in *injection) hold(ctx context.Context, ids []int, kind control.HoldKind, grace time.Duration) ([]control.HoldID, error) {
 	holds, errs := make([]control.HoldID, len(ids)), make([]error, len(ids))
-	var striking sync.WaitGroup
+	var group sync.WaitGroup
 	for i, id := range ids {
-		striking.Go(func() { holds[i], errs[i] = in.control.Hold(ctx, id, kind, grace) })
+		group.Go(func() { holds[i], errs[i] = in.control.Hold(ctx, id, kind, grace) })
 	}
-	striking.Wait()
+	group.Wait()
 	return holds, errors.Join(errs...)
 }
