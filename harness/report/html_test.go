@@ -69,12 +69,17 @@ func TestThePageLeadsWithTheWorstNews(t *testing.T) {
 	}
 	const died = "environment: node 2 was killed\n    try  more memory"
 	broken, held := runOf(leaderCrash(), check.NoDuplicates, check.NoLoss), runOf(leaderCrash(), check.NoDuplicates)
+	blind := runOf(leaderCrash())
+	blind.Verdicts = withUnseen(passes(check.NoDuplicates, check.InOrder, check.NoHang))
+	const dropped = `unseen records that the program dropped before sending \(also for in-order\) `
 	for name, c := range map[string]struct {
 		run   report.Run
 		words string
 	}{
 		"broken":                 {broken, `^broken no-loss: 3 of 412 .* 2026-01-31 12:00:03.000 UTC promise .* hint .*acks=1 .* held no-duplicates$`},
 		"held":                   {held, `^held no-duplicates Test`},
+		"unseen":                 {blind, `^held no-duplicates .* ` + dropped + `sends .* held in-order held no-hang: it judged only the built-in producer unseen .*whether .*&lt;b&gt;`},
+		"unseen after a failure": {with(blind, died, ""), `^failed .* held no-duplicates ` + dropped + `held in-order held no-hang`},
 		"nothing":                {report.Run{}, `^not judged `},
 		"a failure after a pass": {with(held, died, ""), `^failed environment: node 2 was killed .* try more memory .* held no-duplicates$`},
 		"a failure after a loss": {with(broken, died, ""), `^broken no-loss.* environment: node 2 was killed`},

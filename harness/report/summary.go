@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 const (
@@ -41,28 +43,29 @@ func summarize(run Run, thinned *omissions) summary {
 	if !run.Started.IsZero() {
 		s.Began = run.Started.Add(h.Start).UTC().Format("2006-01-02 15:04:05.000 UTC")
 	}
+	blind := unseen.Lines(others)
+	var leading []errmsg.Line
 	switch {
 	// A broken promise is the news, whatever else went wrong after it.
 	case len(others) > 0 && (run.Failure == "" || others[0].Status == check.Broken):
 		s.Status, s.Headline, s.Details, s.Failure = others[0].Status.String(), pageHeadline(others[0]), detailsOf(others[0]), run.Failure
-		others = others[1:]
+		others, leading, blind = others[1:], blind[0], blind[1:]
 	case run.Failure != "":
 		s.Status = "failed"
 		s.Headline, s.Failure, _ = strings.Cut(run.Failure, "\n")
 	}
-	for _, line := range sendLines(h) {
-		s.Details = append(s.Details, check.Detail(line))
-	}
+	leading = append(leading, sendLines(h)...)
 	if h.Rerun != "" {
-		s.Details = append(s.Details, check.Detail{Label: "rerun", Text: h.Rerun})
+		leading = append(leading, errmsg.Line{Label: "rerun", Text: h.Rerun})
 	}
-	s.Headline, s.Failure, s.Details = clip(s.Headline, lineBytes), clip(s.Failure, 4*lineBytes), clipDetails(s.Details)
+	s.Headline, s.Failure, s.Details = clip(s.Headline, lineBytes), clip(s.Failure, 4*lineBytes), appendLines(clipDetails(s.Details), leading, lineBytes)
 
 	for i, verdict := range others[:min(len(others), maxVerdicts)] {
 		other := otherVerdict{Status: verdict.Status.String(), Headline: clip(pageHeadline(verdict), 2*labelBytes)}
 		if verdict.Status != check.Held && i < maxDetailed {
 			other.Details = clipDetails(detailsOf(verdict))
 		}
+		other.Details = appendLines(other.Details, blind[i], 2*labelBytes)
 		s.Others = append(s.Others, other)
 	}
 	thinned.some(len(s.Others), len(others), "other verdicts are shown: the worst.")
@@ -70,6 +73,13 @@ func summarize(run Run, thinned *omissions) summary {
 		thinned.add("Only the end of the program's output is shown; program.log has all %d bytes.", len(run.Output))
 	}
 	return s
+}
+
+func appendLines(details []check.Detail, lines []errmsg.Line, limit int) []check.Detail {
+	for _, line := range lines {
+		details = append(details, check.Detail{Label: line.Label, Text: clip(line.Text, limit)})
+	}
+	return details
 }
 
 func pageHeadline(verdict check.Verdict) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 // These keep a failure on one screen.
@@ -24,7 +25,8 @@ const (
 )
 
 // Text leads with the worst verdict: its promise, the size of the breach and examples.
-// The other verdicts follow in a line each and then, unless all held, the timeline.
+// The other verdicts follow, one line each, and then the timeline unless all held.
+// What a check could not see is listed under its verdict, in lines labelled "unseen".
 func Text(h history.History, verdicts []check.Verdict) string {
 	if len(verdicts) == 0 {
 		return "inconclusive: no check was named, so nothing was judged\n"
@@ -36,9 +38,10 @@ func Text(h history.History, verdicts []check.Verdict) string {
 	for _, detail := range worst.Details {
 		lines = append(lines, errmsg.Line(detail))
 	}
-	lines = append(lines, sendLines(h)...)
-	for _, other := range verdicts[1:] {
-		lines = append(lines, errmsg.Line{Label: "also", Text: headline(other)})
+	blind := unseen.Lines(verdicts)
+	lines = slices.Concat(lines, blind[0], sendLines(h))
+	for i, other := range verdicts[1:] {
+		lines = append(append(lines, errmsg.Line{Label: "also", Text: headline(other)}), blind[i+1]...)
 	}
 	text := headline(worst) + "\n" + errmsg.Table(lines)
 	if worst.Status == check.Held {

@@ -31,6 +31,23 @@ func withNews(h history.History) history.History {
 	return h
 }
 
+func passes(checks ...check.Check) (verdicts []check.Verdict) {
+	for _, c := range checks {
+		verdicts = append(verdicts, check.Verdict{Name: c.Name, Promise: c.Promise, Finding: check.Finding{Status: check.Held}})
+	}
+	return verdicts
+}
+
+// withUnseen gives verdicts the entries that a program judged from the wire gets: one that most share, and some of their own.
+func withUnseen(verdicts []check.Verdict) []check.Verdict {
+	for i := range verdicts[1:] {
+		verdicts[i].Unseen = []string{"records that the program dropped before sending"}
+	}
+	last := &verdicts[len(verdicts)-1]
+	last.Summary, last.Unseen = "it judged only the built-in producer", []string{"whether fetched records were <b>processed</b>\x1b[2J"}
+	return verdicts
+}
+
 func TestTheFailureTextMatchesItsGoldenFile(t *testing.T) {
 	unread, hostile, bare := leaderCrash(), leaderCrash(), leaderCrash()
 	unread.Topics[0].Log = history.Log{Obstacle: "orders-7f3a/0 has no leader"}
@@ -38,11 +55,18 @@ func TestTheFailureTextMatchesItsGoldenFile(t *testing.T) {
 	hostile.Events[3].Text = "the consumer crashed: \x1b[31m\nred"
 	bare.Topics, bare.Evidence, bare.Rerun = nil, "", ""
 	text := func(h history.History, checks ...check.Check) string { return report.Text(h, check.Run(h, checks...)) }
+	idle := passes(check.NoDuplicates)
+	for node := range 40 {
+		idle[0].Unseen = append(idle[0].Unseen, fmt.Sprintf("the effect of kill node:%d, which the program never used", node+1))
+	}
 
 	for name, got := range map[string]string{
 		"broken":                     text(leaderCrash(), check.NoDuplicates, check.NoLoss),
 		"inconclusive":               text(unread, check.NoHang, check.NoLoss),
 		"held":                       text(leaderCrash(), check.NoDuplicates, check.RecoversWithin(5*time.Second)),
+		"held-unseen":                report.Text(leaderCrash(), withUnseen(passes(check.NoLoss, check.NoDuplicates, check.InOrder, check.NoPhantoms, check.ConsistentOffsets, check.NoHang))),
+		"broken-unseen":              report.Text(leaderCrash(), withUnseen(check.Run(leaderCrash(), check.NoDuplicates, check.NoLoss, check.NoHang))),
+		"many-unseen":                report.Text(leaderCrash(), idle),
 		"no-checks":                  text(leaderCrash()),
 		"wire":                       text(bare, check.RefreshAndRetry(check.Refresh{By: check.ByHint})),
 		"long-timeline":              text(withNews(leaderCrash()), check.NoLoss),
