@@ -15,13 +15,16 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// Run plays a file, or a built-in scenario by its name, on a cluster of its own.
-// It fails the test unless every check holds, and then keeps the evidence.
+// Run runs a scenario file, or a built-in scenario by name, on a new cluster. Unless every check holds,
+// it fails the test and keeps the evidence. It first logs a warning for each check that can only be inconclusive.
 func Run(t testing.TB, source string) {
 	t.Helper()
 	loaded, err := file.Load(source, "")
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, warning := range loaded.Warnings("") {
+		t.Log(warning)
 	}
 	// Ginkgo runs clean-ups on an interrupt without waiting for this call.
 	ctx, interrupt := context.WithCancelCause(context.Background())

@@ -51,6 +51,19 @@ func TestAMistakeFailsTheTest(t *testing.T) {
 	g.Expect(failureOf(t, file)).To(HavePrefix(file + `:12:13: unknown fault "dorp"`))
 }
 
+// firstLog ends a test at its first log line.
+type firstLog struct{ *failing }
+
+func (f firstLog) Log(args ...any) { f.Fatal(args...) }
+
+func TestAWarningComesBeforeTheCluster(t *testing.T) {
+	caught, file := firstLog{&failing{TB: t}}, edited(t, "no-duplicates", "exactly-once")
+	var running sync.WaitGroup
+	running.Go(func() { scenario.Run(caught, file) })
+	running.Wait()
+	NewWithT(t).Expect(caught.message).To(MatchRegexp("^warning: .*exactly-once can only be inconclusive"))
+}
+
 func TestABrokenPromiseFailsTheTest(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs a cluster of its own")

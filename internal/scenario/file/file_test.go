@@ -22,6 +22,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 )
 
 var update = flag.Bool("update", false, "rewrite the shipped schema")
@@ -294,6 +295,53 @@ func TestCompressionReachesTheClient(t *testing.T) {
 		t.Cleanup(client.Close)
 		g.Expect(client.OptValue(kgo.ProducerBatchCompression)).To(ConsistOf(want), name)
 		g.Expect(producer.Size).To(Equal(16 << 20))
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	const produce = "workload: [{produce: {topic: a}}"
+	for _, c := range []struct {
+		role        Role
+		rest, check string
+		want        string
+	}{
+		{"", produce + "]", "no-loss", ""},
+		{"", "", "no-loss", "no-loss can only be inconclusive, because nothing produces"},
+		{Producer, "", "no-loss", ""},
+		{"", produce + "]", "all-consumed", "nothing consumes"},
+		{Producer, produce + "]", "all-consumed", "nothing consumes"},
+		{Consumer, produce + "]", "all-consumed", ""},
+		{"", produce + ", {transform: {from: a, to: b}}, {consume: {topic: b}}]", "all-consumed, exactly-once, atomic-transactions", ""},
+		{Producer, produce + "]", "exactly-once", "add a transform entry"},
+		{"", produce + "]", "atomic-transactions", "no client uses transactions"},
+		{Producer, produce + "]", "atomic-transactions", ""},
+		{"", "workload: [{observe: {topic: a}}]", "atomic-transactions", ""},
+		{"", produce + "]", "recovers-within 5s", "recovers-within 5s can only be inconclusive, because no fault is injected"},
+		{"", produce + "]\nsteps: [inject: kill node:1]", "recovers-within 5s", ""},
+		{"", "cluster: {port: 9092}", "metadata-rate 10", ""},
+		{Producer, produce + ", {produce: {topic: b}}, {produce: {topic: b}}]", "no-loss", "the built-in producer on b keeps running"},
+		{Producer, produce + ", {produce: {topic: b, program: false}}]", "no-loss", ""},
+	} {
+		text := "version: 1\ntopics: [{name: a}, {name: b}]\nchecks: [" + c.check + "]\n" + c.rest
+		if warnings := parsed(t, text, c.role).Warnings(c.role); c.want == "" {
+			NewWithT(t).Expect(warnings).To(BeEmpty(), text)
+		} else {
+			NewWithT(t).Expect(warnings).To(ConsistOf(And(HavePrefix("warning: f: "), ContainSubstring(c.want))), text)
+		}
+	}
+}
+
+func TestEveryCheckWarnsInAnEmptyScenarioAndNoneInABuiltIn(t *testing.T) {
+	g := NewWithT(t)
+	for _, kind := range checks.All {
+		g.Expect(Scenario{Checks: []Check{Check(kind.Name)}}.Warnings("")).To(HaveLen(1), "lacks must handle the need of %s", kind.Name)
+		g.Expect(string(Schema())).To(ContainSubstring(`"` + kind.Name + `"`))
+	}
+	for _, name := range BuiltIns() {
+		for _, role := range []Role{"", Producer, Consumer} {
+			s, err := Load(name, role)
+			g.Expect(s.Warnings(role), err).To(BeEmpty())
+		}
 	}
 }
 

@@ -1,0 +1,54 @@
+package file
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// Warnings lists, as lines to print, what a valid scenario will fail to show when it runs with a program in a role, or with none.
+func (s Scenario) Warnings(role Role) (warnings []string) {
+	warn := func(format string, args ...any) {
+		if line := errmsg.Printable("warning: " + s.Name + ": " + fmt.Sprintf(format, args...)); !slices.Contains(warnings, line) {
+			warnings = append(warnings, line)
+		}
+	}
+	for _, spelling := range s.Checks {
+		kind, _ := checks.Of(string(spelling))
+		if lack := s.lacks(kind.Needs, role); lack != "" {
+			warn("%s can only be inconclusive, because %s", spelling, lack)
+		}
+	}
+	for _, w := range s.Workload {
+		if topic, program := w.builtIn(role); topic != "" && program == nil && !s.replaces(role, w) {
+			warn("the built-in %s on %s keeps running, and the program is not judged there; give the entry program: true to replace it, or program: false", role, topic)
+		}
+	}
+	return warnings
+}
+
+// lacks says why the scenario cannot meet a check's need, and what to add. It is empty if the need may be met.
+func (s Scenario) lacks(need checks.Need, role Role) string {
+	jobs := s.Jobs(role)
+	has := func(role Role) bool { return slices.ContainsFunc(jobs, func(j Job) bool { return j.Has(role) }) }
+	transform := slices.ContainsFunc(s.Workload, func(w Workload) bool { return w.Transform != nil })
+	observed := slices.ContainsFunc(jobs, func(j Job) bool { return j.Observes(Producer) || j.Observes(Consumer) })
+	switch {
+	// Any outside client can reach a fixed port.
+	case need == checks.Traffic && len(jobs) == 0 && s.Cluster.Port == 0:
+		return "no client runs; add a workload, or run a program"
+	case need == checks.Producer && !has(Producer):
+		return "nothing produces; add a produce entry, or run a program"
+	case need == checks.Consumer && !has(Consumer):
+		return "nothing consumes; add a consume entry, or run a program with --as consumer"
+	case need == checks.Transactions && !transform && !observed:
+		return "no client uses transactions; add a transform entry, or run a transactional program"
+	case need == checks.Transform && !transform:
+		return "there is no input and output to compare; add a transform entry"
+	case need == checks.Fault && len(s.Faults()) == 0:
+		return "no fault is injected; add an inject step"
+	}
+	return ""
+}
