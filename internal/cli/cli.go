@@ -35,6 +35,12 @@ type app struct {
 	// environment is what a program gets.
 	environment []string
 	outcome     runner.Outcome
+	// failure is the text of the error that ended the command, if one did.
+	failure string
+	// junit is the value of --junit. That file holds the results, and an error for each unfinished name.
+	junit      string
+	results    []runner.Result
+	unfinished []string
 	// endsByInterrupt marks a command for which Ctrl-C is the ordinary way to end.
 	endsByInterrupt bool
 }
@@ -53,6 +59,12 @@ func Main() int {
 	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it is.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	// Without a handler, a write to a closed pipe kills the process before it has saved its report.
+	// signal.Ignore would be inherited by the user's program.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		a.out = &redirected{ctx: ctx, interrupt: interrupt, out: a.out, err: a.err}
+	}
 	go func() {
 		<-signals
 		interrupt(runner.ErrInterrupted)
@@ -68,11 +80,20 @@ func (a *app) main(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
-	if command, err := root.ExecuteContextC(ctx); err != nil {
-		fmt.Fprintf(a.err, "%s\nsee %s --help\n", strings.TrimSpace(err.Error()), command.CommandPath())
-		return int(runner.Invalid)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil {
+		a.outcome, a.failure, a.junit = runner.Invalid, strings.TrimSpace(err.Error()), junitArgument(args)
+		fmt.Fprintf(a.err, "%s\nsee %s --help\n", a.failure, command.CommandPath())
 	}
-	if ctx.Err() != nil && !a.endsByInterrupt && a.outcome != runner.Broken {
+	if out, ok := a.out.(*redirected); ok {
+		a.fail(out.lost())
+	}
+	interrupted := ctx.Err() != nil && !a.endsByInterrupt && a.outcome != runner.Broken
+	if interrupted {
+		a.conclude(runner.Inconclusive)
+	}
+	a.failJUnit(command.CommandPath())
+	if interrupted {
 		return exitInterrupted
 	}
 	return int(a.outcome)
@@ -115,13 +136,17 @@ func version() string {
 	return fmt.Sprintf("%s (%s/%s, %s)", session.Version(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }
 
-// does adapts a command's work. Cobra is left with only the errors of usage.
+// does adapts a function to cobra's Run, so that cobra only handles usage errors.
 func (a *app) does(work func(*cobra.Command, []string) error) func(*cobra.Command, []string) {
-	return func(command *cobra.Command, args []string) {
-		if err := work(command, args); err != nil {
-			a.conclude(runner.OfError(err))
-			fmt.Fprintln(a.err, runner.Blame(err))
-		}
+	return func(command *cobra.Command, args []string) { a.fail(work(command, args)) }
+}
+
+// fail prints an error and lets it decide the exit code. It ignores nil.
+func (a *app) fail(err error) {
+	if err != nil {
+		a.conclude(runner.OfError(err))
+		a.failure = runner.Blame(err)
+		fmt.Fprintln(a.err, a.failure)
 	}
 }
 

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +16,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/report"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -24,11 +25,11 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check DIR...",
 		Short: "Judge the evidence of a run again, with no cluster",
-		Long:  "Judge the evidence of a run again, with no cluster. A folder above several runs stands for them all.",
+		Long:  "Judge the evidence of a run again, with no cluster. Every run in or below each DIR is judged.",
 		Example: `  kraftchaos check artifacts/zombie-leader/20260131T120000
   kraftchaos check artifacts --check no-duplicates --check 'recovers-within 5s'`,
 		Args: cobra.MinimumNArgs(1),
-		Run: a.does(func(_ *cobra.Command, dirs []string) error {
+		Run: a.does(func(command *cobra.Command, dirs []string) error {
 			checks, errs := make([]check.Check, len(spellings)), make([]error, len(spellings))
 			for i, spelt := range spellings {
 				checks[i], errs[i] = check.Parse(spelt)
@@ -36,18 +37,39 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := errors.Join(errs...); err != nil {
 				return invalid("%w", err)
 			}
-			return eachBundle(dirs, func(b *evidence.Bundle) error {
-				result := judgeAgain(b, checks)
-				a.show(result, asJSON)
-				a.conclude(result.Outcome)
-				return nil
-			})
+			if err := a.startJUnit(dirs...); err != nil {
+				return err
+			}
+			return errors.Join(a.checkAll(command.Context(), dirs, checks, asJSON), a.saveJUnit())
 		}),
 	}
 	command.Flags().StringArrayVar(&spellings, "check", nil, "apply this `check` in place of the run's own; may be repeated")
 	command.Flags().BoolVar(&asJSON, "json", false, "print each result as a line of JSON")
+	command.Flags().StringVar(&a.junit, "junit", "", "also write the results to a `file` as JUnit XML")
 	offer(command, "check", check.Names()...)
 	return command
+}
+
+// checkAll goes on after a run that cannot be read.
+func (a *app) checkAll(ctx context.Context, dirs []string, checks []check.Check, asJSON bool) error {
+	runs, err := findRuns(dirs)
+	for i := 0; i < len(runs) && ctx.Err() == nil; i++ {
+		b, readErr := readRun(runs[i])
+		if readErr != nil {
+			if err = errors.Join(err, readErr); asJSON {
+				a.show(runner.Result{Name: runs[i], Outcome: runner.Invalid, Failure: readErr.Error()}, true)
+			}
+			continue
+		}
+		if b.CutOff != "" && !b.Partial() {
+			fmt.Fprintf(a.err, "note: %s: %s, which affects no verdict\n", errmsg.Printable(b.Dir), errmsg.Printable(b.CutOff))
+		}
+		result := judgeAgain(b, checks)
+		a.show(result, asJSON)
+		a.conclude(result.Outcome)
+		a.record(result)
+	}
+	return err
 }
 
 func judgeAgain(b *evidence.Bundle, checks []check.Check) runner.Result {
@@ -60,10 +82,13 @@ func judgeAgain(b *evidence.Bundle, checks []check.Check) runner.Result {
 	switch {
 	case strings.HasPrefix(b.Failure, runner.Environment.String()):
 		result.Outcome = result.Outcome.Worse(runner.Environment)
-	case b.Failure != "" || b.CutOff != "":
+	case b.Failure != "" || b.Partial():
 		result.Outcome, result.Failure = result.Outcome.Worse(runner.Inconclusive), cmp.Or(b.Failure, "inconclusive: "+b.CutOff)
 	case len(result.Verdicts) == 0:
 		result.Failure = "inconclusive: the run had no check; name one with --check"
+	// up marks every run as failed in order to keep it, and saves a scenario with it.
+	case b.FailedOutsideChecks() != "" && (len(b.Judgements) > 0 || !exists(filepath.Join(b.Dir, scenarioFile))):
+		result.Outcome, result.Failure = result.Outcome.Worse(runner.Inconclusive), "inconclusive: "+b.FailedOutsideChecks()
 	}
 	return result
 }
@@ -76,13 +101,11 @@ func (a *app) reportCommand() *cobra.Command {
 		Example: "  kraftchaos report artifacts/zombie-leader/20260131T120000",
 		Args:    cobra.MinimumNArgs(1),
 		Run: a.does(func(_ *cobra.Command, dirs []string) error {
-			return eachBundle(dirs, func(b *evidence.Bundle) error {
-				page, err := b.Render()
-				if err == nil {
-					fmt.Fprintln(a.out, page)
-				}
-				return err
-			})
+			runs, err := findRuns(dirs)
+			for _, dir := range runs {
+				err = errors.Join(err, a.render(dir))
+			}
+			return err
 		}),
 	}
 }
@@ -92,31 +115,36 @@ func exists(name string) bool {
 	return err == nil
 }
 
-// eachBundle goes on after one that cannot be read.
-func eachBundle(dirs []string, use func(*evidence.Bundle) error) error {
-	var errs []error
-	for _, dir := range dirs {
-		for _, found := range bundlesIn(dir) {
-			if b, err := evidence.Read(found); err != nil {
-				errs = append(errs, invalid("%w", err))
-			} else {
-				errs = append(errs, use(b))
-			}
-		}
+func (a *app) render(dir string) error {
+	b, err := readRun(dir)
+	if err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	page, err := b.Render()
+	if err == nil {
+		fmt.Fprintln(a.out, page)
+	}
+	return err
 }
 
-// bundlesIn looks as deep as bundles lie in a folder of artifacts. With none it returns dir, for Read to say what is wrong.
-func bundlesIn(dir string) (dirs []string) {
-	for _, pattern := range []string{"manifest.json", "*/manifest.json", "*/*/manifest.json"} {
-		manifests, _ := fs.Glob(os.DirFS(dir), pattern)
-		for _, manifest := range manifests {
-			dirs = append(dirs, filepath.Join(dir, filepath.Dir(manifest)))
+func readRun(dir string) (*evidence.Bundle, error) {
+	b, err := evidence.Read(dir)
+	if err != nil {
+		return nil, invalid("%w", err)
+	}
+	return b, nil
+}
+
+// findRuns keeps an argument that holds no run in the list, so that reading it says what is wrong.
+func findRuns(dirs []string) (runs []string, err error) {
+	for _, dir := range dirs {
+		found, findErr := evidence.Find(dir)
+		if len(found) == 0 {
+			found = []string{dir}
+		} else if findErr != nil {
+			err = errors.Join(err, invalid("search for runs: %w; make the folder readable", findErr))
 		}
+		runs = append(runs, found...)
 	}
-	if len(dirs) == 0 {
-		return []string{dir}
-	}
-	return dirs
+	return runs, err
 }

@@ -15,11 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/explore"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 const (
@@ -33,7 +35,7 @@ type exploreFlags struct {
 	limits                     explore.Limits
 	length                     time.Duration
 	rounds                     int
-	shard, junit               string
+	shard                      string
 	keepGoing, dryRun, verbose bool
 }
 
@@ -64,7 +66,7 @@ decides its schedule, and the next round has the next seed.`,
 	flags.BoolVar(&f.limits.LoseQuorum, "lose-quorum", false, "allow faults that leave no majority of the controllers")
 	flags.DurationVar(&f.limits.Recovery, "recovery", time.Minute, "how long clients have to make progress in a calm spell")
 	flags.BoolVar(&f.keepGoing, "keep-going", false, "go on after a broken promise")
-	flags.StringVar(&f.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
+	flags.StringVar(&a.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only print the schedules")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each round's timeline")
 	offer(command, "faults", explore.Kinds()...)
@@ -117,6 +119,8 @@ type exploration struct {
 	source  string
 	base    file.Scenario
 	seeds   explore.Seeds
+	// shown holds the unseen entries and the names of the checks whose summaries a held round has printed.
+	shown map[string]bool
 }
 
 func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) error {
@@ -127,7 +131,7 @@ func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) er
 	if len(sources) > 1 {
 		return invalid("explore takes one scenario; write -- before a program")
 	}
-	e := exploration{exploreFlags: f, command: command, source: append(sources, defaultBase)[0]}
+	e := exploration{exploreFlags: f, command: command, source: append(sources, defaultBase)[0], shown: map[string]bool{}}
 	if e.base, err = f.load(e.source); err != nil {
 		return err
 	}
@@ -135,14 +139,14 @@ func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) er
 	if err = errors.Join(err, f.limits.Validate(e.base, f.role())); err != nil {
 		return err
 	}
-	if f.dryRun {
+	if a.warn(e.schedule(0), f.role()); f.dryRun {
 		for round := range f.rounds {
-			fmt.Fprintf(a.out, "%s%s", strings.Repeat("---\n", min(round, 1)), e.schedule(round).YAML())
+			a.printScenario(round, e.schedule(round), f.role())
 		}
 		return nil
 	}
-	if err := writeJUnit(f.junit, nil); err != nil {
-		return invalid("%w", err)
+	if err := a.startJUnit(e.base.Name); err != nil {
+		return err
 	}
 	return a.exploreRounds(command.Context(), e)
 }
@@ -154,7 +158,6 @@ func (e exploration) schedule(round int) file.Scenario {
 func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 	var stage runner.Stage
 	var tally explore.Tally
-	var results []runner.Result
 	var err error
 	began := time.Now()
 	fmt.Fprintf(a.err, "exploring %s from seed %d\n", errmsg.Printable(e.base.Name), e.seeds.At(0))
@@ -164,10 +167,8 @@ func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 			break
 		}
 		tally.Add(result)
-		// An undecided round fails the JUnit file only if it fails the search.
-		if e.junit != "" {
-			results = append(results, slimmed(result))
-		}
+		a.record(result)
+		err = errors.Join(err, a.saveJUnit(e.base.Name))
 		if !stage.Started() || result.Outcome == runner.Invalid {
 			a.conclude(result.Outcome)
 			break
@@ -177,19 +178,17 @@ func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 		}
 	}
 	a.conclude(tally.Outcome())
+	// An undecided round fails the JUnit file only if it fails the search.
 	if a.outcome == runner.Held {
-		results = slices.DeleteFunc(results, func(r runner.Result) bool { return r.Outcome != runner.Held })
+		a.results = slices.DeleteFunc(a.results, func(r runner.Result) bool { return r.Outcome != runner.Held })
+	}
+	var unfinished []string
+	if ctx.Err() != nil {
+		a.conclude(runner.Inconclusive)
+		unfinished = []string{e.base.Name}
 	}
 	a.showTally(tally, time.Since(began), e.json)
-	return errors.Join(err, stage.Close(), writeJUnit(e.junit, results))
-}
-
-// slimmed drops what only a text of a failure needs, since a long search has many rounds.
-func slimmed(result runner.Result) runner.Result {
-	if result.Outcome == runner.Held {
-		result.History = history.History{}
-	}
-	return result
+	return errors.Join(err, stage.Close(), a.saveJUnit(unfinished...))
 }
 
 func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Stage, round int) (runner.Result, error) {
@@ -211,8 +210,8 @@ func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Sta
 	if e.json || result.Outcome != runner.Held {
 		a.show(result, e.json)
 	} else {
-		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n", errmsg.Printable(result.Name), result.Took.Round(time.Second),
-			result.History.Count(history.Acknowledged), struck(s, result))
+		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n%s", errmsg.Printable(result.Name), result.Took.Round(time.Second),
+			result.History.Count(history.Acknowledged), faultKinds(s, result), errmsg.Table(e.caveats(result)))
 	}
 	if result.Outcome == runner.Broken && file != "" && !e.json {
 		fmt.Fprint(a.out, errmsg.Table([]errmsg.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(file))}}))
@@ -220,8 +219,30 @@ func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Sta
 	return result, err
 }
 
-// struck names the kinds of the faults that were injected.
-func struck(s file.Scenario, result runner.Result) string {
+// caveats returns what a held round adds to the earlier ones: each check's first summary, and new unseen entries.
+func (e exploration) caveats(result runner.Result) (lines []errmsg.Line) {
+	fresh := make([]check.Verdict, len(result.Verdicts))
+	for i, v := range result.Verdicts {
+		fresh[i].Name, fresh[i].Unseen = v.Name, slices.DeleteFunc(slices.Clone(v.Unseen), func(entry string) bool { return e.shown[entry] })
+	}
+	for i, blind := range unseen.Lines(fresh) {
+		v := result.Verdicts[i]
+		if len(blind) > 0 || v.Summary != "" && !e.shown[v.Name] {
+			lines = append(append(lines, errmsg.Line{Label: "held", Text: strings.TrimSuffix(v.Name+": "+v.Summary, ": ")}), blind...)
+			e.shown[v.Name] = v.Summary != ""
+		}
+		for _, entry := range v.Unseen {
+			e.shown[entry] = true
+		}
+	}
+	if result.Unkept != nil {
+		lines = append(lines, errmsg.Line{Label: "evidence", Text: result.Unkept.Error()})
+	}
+	return lines
+}
+
+// faultKinds names the kinds of the faults that were injected.
+func faultKinds(s file.Scenario, result runner.Result) string {
 	var kinds []string
 	for _, strike := range result.Strikes {
 		kinds = append(kinds, strings.Fields(string(s.Steps[strike.Step].Inject))[0])

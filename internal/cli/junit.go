@@ -1,19 +1,24 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/report"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
 // A scenario is a suite and a check is a case. A broken promise is a failure.
-// Whatever showed nothing is an error, since CI takes a skipped case for a pass.
+// An inconclusive check is an error, because CI treats a skipped case as a pass.
 type (
 	junitSuites struct {
 		XMLName xml.Name `xml:"testsuites"`
@@ -23,8 +28,9 @@ type (
 	junitSuite struct {
 		Name string `xml:"name,attr"`
 		junitCounts
-		Time  string      `xml:"time,attr"`
-		Cases []junitCase `xml:"testcase"`
+		Time    string      `xml:"time,attr"`
+		Cases   []junitCase `xml:"testcase"`
+		Warning string      `xml:"system-err,omitempty"`
 	}
 	junitCounts struct {
 		Tests    int `xml:"tests,attr"`
@@ -36,6 +42,7 @@ type (
 		Class   string        `xml:"classname,attr"`
 		Failure *junitProblem `xml:"failure"`
 		Error   *junitProblem `xml:"error"`
+		Output  string        `xml:"system-out,omitempty"`
 	}
 	junitProblem struct {
 		Type    string `xml:"type,attr"`
@@ -57,11 +64,13 @@ func (c *junitCounts) add(test junitCase) {
 func junitCases(r runner.Result) (cases []junitCase) {
 	for _, v := range r.Verdicts {
 		test := junitCase{Name: v.Name, Class: r.Name}
-		problem := &junitProblem{Type: v.Status.String(), Message: v.Summary, Text: report.Text(r.History, []check.Verdict{v})}
-		if v.Status == check.Broken {
-			test.Failure = problem
-		} else if v.Status != check.Held {
-			test.Error = problem
+		switch text := report.Text(r.History, []check.Verdict{v}); v.Status {
+		case check.Held:
+			test.Output = text
+		case check.Broken:
+			test.Failure = &junitProblem{Type: v.Status.String(), Message: v.Summary, Text: text}
+		default:
+			test.Error = &junitProblem{Type: v.Status.String(), Message: v.Summary, Text: text}
 		}
 		cases = append(cases, test)
 	}
@@ -72,14 +81,75 @@ func junitCases(r runner.Result) (cases []junitCase) {
 	return cases
 }
 
+// record adds a result to the JUnit file's contents. It drops the history of a pass, since a long search has many.
+func (a *app) record(result runner.Result) {
+	if result.Outcome == runner.Held {
+		result.History = history.History{}
+	}
+	if a.junit != "" {
+		a.results = append(a.results, result)
+	}
+}
+
+// saveJUnit writes the results so far, and an error for each name that is still to run.
+// The file therefore shows a failure if the process is killed.
+func (a *app) saveJUnit(unfinished ...string) error {
+	results := slices.Clone(a.results)
+	for _, name := range unfinished {
+		results = append(results, runner.Result{Name: name, Outcome: runner.Inconclusive, Failure: "inconclusive: it did not finish; kraftchaos was stopped, or is still running"})
+	}
+	if err := writeJUnit(a.junit, results); err != nil {
+		a.junit = "" // The error is reported once.
+		return err
+	}
+	a.unfinished = unfinished
+	return nil
+}
+
+// startJUnit replaces the last run's file before any work is done, so that a bad path costs no run.
+func (a *app) startJUnit(unfinished ...string) error {
+	if err := a.saveJUnit(unfinished...); err != nil {
+		return invalid("%w", err)
+	}
+	return nil
+}
+
+// failJUnit makes sure that a command which exits with an error leaves a JUnit file that shows one.
+func (a *app) failJUnit(command string) {
+	shown := len(a.unfinished) > 0 || slices.ContainsFunc(a.results, func(r runner.Result) bool { return r.Outcome != runner.Held })
+	if a.outcome == runner.Held || shown && a.failure == "" {
+		return
+	}
+	a.record(runner.Result{Name: command, Outcome: a.outcome, Failure: cmp.Or(a.failure, runner.Blame(runner.ErrInterrupted))})
+	if err := a.saveJUnit(a.unfinished...); err != nil {
+		fmt.Fprintln(a.err, err)
+	}
+}
+
+// junitArgument finds the value of --junit in a command line that could not be parsed.
+func junitArgument(args []string) string {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.BoolP("help", "h", false, "")
+	path := flags.String("junit", "", "")
+	if _ = flags.Parse(args); strings.HasPrefix(*path, "-") {
+		return ""
+	}
+	return *path
+}
+
 // writeJUnit does nothing without a file.
 func writeJUnit(file string, results []runner.Result) error {
 	if file == "" {
 		return nil
 	}
+	// In "run --junit *.yaml" the flag takes the first scenario for its value.
+	if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) && exists(file) {
+		return fmt.Errorf("--junit would overwrite %s; give it a name of its own, such as results.xml", file)
+	}
 	var all junitSuites
 	for _, r := range results {
-		suite := junitSuite{Name: r.Name, Time: fmt.Sprintf("%.3f", r.Took.Seconds()), Cases: junitCases(r)}
+		suite := junitSuite{Name: r.Name, Time: fmt.Sprintf("%.3f", r.Took.Seconds()), Cases: junitCases(r), Warning: evidenceError(r)}
 		for _, test := range suite.Cases {
 			suite.add(test)
 			all.add(test)

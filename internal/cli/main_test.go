@@ -51,13 +51,18 @@ func slow(t *testing.T) {
 	}
 }
 
-func (u *user) start(args ...string) *gexec.Session {
+func (u *user) command(args ...string) *exec.Cmd {
 	u.t.Helper()
 	self, err := os.Executable()
 	u.Expect(err).NotTo(HaveOccurred())
 	command := exec.Command(self, args...)
 	command.Dir, command.Env = u.dir, append(os.Environ(), u.variables...)
-	session, err := gexec.Start(command, nil, nil)
+	return command
+}
+
+func (u *user) start(args ...string) *gexec.Session {
+	u.t.Helper()
+	session, err := gexec.Start(u.command(args...), nil, nil)
 	u.Expect(err).NotTo(HaveOccurred())
 	u.t.Cleanup(func() { <-session.Interrupt().Exited })
 	return session

@@ -114,10 +114,25 @@ func given(command *cobra.Command, names ...string) (words []string) {
 	return words
 }
 
+// warn prints a scenario's warnings.
+func (a *app) warn(s file.Scenario, role file.Role) {
+	for _, warning := range s.Warnings(role) {
+		fmt.Fprintln(a.err, warning)
+	}
+}
+
+// printScenario prints document i of a dry run, with the workload as the program changes it.
+func (a *app) printScenario(i int, s file.Scenario, role file.Role) {
+	fmt.Fprintf(a.out, "%s%s", strings.Repeat("---\n", min(i, 1)), s.WithProgram(role).YAML())
+}
+
 // show prints the result of a run.
 func (a *app) show(result runner.Result, asJSON bool) {
 	if asJSON {
 		a.printJSON(summarise(result))
+		if result.Unkept != nil {
+			fmt.Fprintln(a.err, "warning:", result.Unkept)
+		}
 	} else {
 		fmt.Fprint(a.out, a.paint(result.Outcome, errmsg.Printable(result.Name)+": "+result.Text()))
 	}

@@ -7,14 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 type runFlags struct {
 	playing
-	junit               string
 	dryRun, keep, quiet bool
 }
 
@@ -37,7 +38,7 @@ KRAFTCHAOS_BOOTSTRAP and KRAFTCHAOS_TOPIC. It should run until it gets SIGTERM.`
 	f.declare(command)
 	flags := command.Flags()
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides random targets")
-	flags.StringVar(&f.junit, "junit", "", "also write the results to a `file` as JUnit XML")
+	flags.StringVar(&a.junit, "junit", "", "also write the results to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only validate, and print the normalised scenarios")
 	flags.BoolVar(&f.keep, "keep", false, "keep the evidence of a pass too, as --artifacts does")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
@@ -53,15 +54,18 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	if f.dryRun {
-		for i, s := range scenarios {
-			fmt.Fprintf(a.out, "%s%s", strings.Repeat("---\n", min(i, 1)), s.YAML())
+	names := make([]string, len(scenarios))
+	for i, s := range scenarios {
+		names[i] = s.Name
+		if a.warn(s, f.role()); f.dryRun {
+			a.printScenario(i, s, f.role())
 		}
+	}
+	if f.dryRun {
 		return nil
 	}
-	// An empty file at once, so that a bad path costs no run, and no earlier result is taken for this one's.
-	if err := writeJUnit(f.junit, nil); err != nil {
-		return invalid("%w", err)
+	if err := a.startJUnit(names...); err != nil {
+		return err
 	}
 	var results []runner.Result
 	for i, s := range scenarios {
@@ -76,18 +80,31 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 		result := runner.Run(command.Context(), s, options)
 		a.show(result, f.json)
 		a.conclude(result.Outcome)
-		results = append(results, result)
-		if err := writeJUnit(f.junit, results); err != nil || command.Context().Err() != nil {
+		a.record(result)
+		results = append(results, runner.Result{Name: result.Name, Outcome: result.Outcome, Verdicts: result.Verdicts})
+		if err := a.saveJUnit(names[i+1:]...); err != nil || command.Context().Err() != nil {
 			return err
 		}
 	}
 	if len(results) > 1 && !f.json {
-		fmt.Fprintln(a.out)
-		for _, result := range results {
-			fmt.Fprintln(a.out, a.paint(result.Outcome, fmt.Sprintf("%-12s  %s", result.Outcome, errmsg.Printable(result.Name))))
-		}
+		a.showOverview(results)
 	}
 	return nil
+}
+
+// showOverview prints a line for each scenario, and under it what the scenario's checks could not see.
+func (a *app) showOverview(results []runner.Result) {
+	merged := make([]check.Verdict, len(results))
+	for i, result := range results {
+		merged[i].Name = result.Name
+		for _, v := range result.Verdicts {
+			merged[i].Unseen = append(merged[i].Unseen, v.Unseen...)
+		}
+	}
+	fmt.Fprintln(a.out)
+	for i, lines := range unseen.Lines(merged) {
+		fmt.Fprint(a.out, a.paint(results[i].Outcome, fmt.Sprintf("%-12s  %s\n%s", results[i].Outcome, errmsg.Printable(results[i].Name), errmsg.Table(lines))))
+	}
 }
 
 // loadAll reports the mistakes of every file before any is played.

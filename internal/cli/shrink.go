@@ -82,6 +82,7 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 	if err != nil {
 		return err
 	}
+	a.warn(whole, f.role())
 	failure, broke := known, true
 	if _, broken := h.breach(known); !broken {
 		if failure, broke, err = h.attempt(whole, f.tries); err != nil {
@@ -100,8 +101,8 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 func (h *shrinking) open(source string) (s file.Scenario, known runner.Result, err error) {
 	var kept *evidence.Bundle
 	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() && !slices.Contains(file.BuiltIns(), source) {
-		if kept, err = evidence.Read(source); err != nil {
-			return s, known, invalid("%w", err)
+		if kept, err = readRun(source); err != nil {
+			return s, known, err
 		}
 		if source = filepath.Join(source, scenarioFile); !exists(source) {
 			return s, known, invalid("%s does not exist, as only explore and up save one; name the scenario that was run", source)

@@ -24,7 +24,9 @@ type summary struct {
 	// Evidence is the bundle's folder, if that was kept.
 	Evidence string `json:"evidence,omitzero"`
 	Report   string `json:"report,omitzero"`
-	Rerun    string `json:"rerun,omitzero"`
+	// EvidenceError says why the evidence could not be written.
+	EvidenceError string `json:"evidenceError,omitzero"`
+	Rerun         string `json:"rerun,omitzero"`
 }
 
 type sends struct {
@@ -40,16 +42,24 @@ type verdict struct {
 	Summary string         `json:"summary,omitzero"`
 	Details []check.Detail `json:"details,omitzero"`
 	Hint    string         `json:"hint,omitzero"`
+	Unseen  []string       `json:"unseen,omitzero"`
+}
+
+func evidenceError(r runner.Result) string {
+	if r.Unkept == nil {
+		return ""
+	}
+	return r.Unkept.Error()
 }
 
 func summarise(r runner.Result) summary {
 	s := summary{
 		Name: r.Name, Outcome: r.Outcome, Seed: r.Config.Seed, Kafka: r.Config.Kafka, Runtime: r.Config.Runtime,
-		Seconds: r.Took.Round(time.Millisecond).Seconds(), Verdicts: []verdict{}, Failure: r.Failure, Rerun: r.History.Rerun,
+		Seconds: r.Took.Round(time.Millisecond).Seconds(), Verdicts: []verdict{}, Failure: r.Failure, Rerun: r.History.Rerun, EvidenceError: evidenceError(r),
 		Sends: sends{r.History.Count(history.Acknowledged), r.History.Count(history.Rejected), r.History.Count(history.Unknown)},
 	}
 	for _, v := range r.Verdicts {
-		s.Verdicts = append(s.Verdicts, verdict{v.Name, v.Status, v.Promise, v.Summary, v.Details, v.Hint})
+		s.Verdicts = append(s.Verdicts, verdict{v.Name, v.Status, v.Promise, v.Summary, v.Details, v.Hint, v.Unseen})
 	}
 	if r.Page != "" {
 		s.Evidence, s.Report = filepath.Dir(r.Page), r.Page

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -74,6 +75,7 @@ func (b *Bundle) Last() (history.History, []check.Verdict) {
 		// A breach that was found on the whole history stands, but a worse judgement may be what is missing.
 		if b.partial && verdict.Status == check.Held {
 			verdicts[i].Finding = b.doubt()
+			verdicts[i].Unseen = verdict.Unseen
 		}
 	}
 	return b.Of(*worst), verdicts
@@ -105,7 +107,7 @@ func (b *Bundle) run(h history.History, checks ...check.Check) []check.Verdict {
 func (b *Bundle) Judge(checks ...check.Check) (history.History, []check.Verdict) {
 	h, verdicts := b.Last()
 	if len(checks) > 0 {
-		return h, b.run(h, checks...)
+		return h, keepUnseen(b.run(h, checks...), verdicts)
 	}
 	if len(verdicts) == 0 {
 		for _, name := range b.Checks {
@@ -114,19 +116,42 @@ func (b *Bundle) Judge(checks ...check.Check) (history.History, []check.Verdict)
 	}
 	for i, verdict := range verdicts {
 		if builtIn, err := check.Parse(verdict.Name); err == nil && (!b.partial || verdict.Status != check.Broken) {
-			verdicts[i] = b.run(h, builtIn)[0]
+			verdicts[i] = keepUnseen(b.run(h, builtIn), verdicts)[0]
 		}
 	}
 	return h, verdicts
 }
 
+// keepUnseen adds the recorded unseen entries to new verdicts of the same checks. The run may have known more than its history shows.
+func keepUnseen(verdicts, recorded []check.Verdict) []check.Verdict {
+	for i := range verdicts {
+		for _, old := range recorded {
+			for _, entry := range old.Unseen {
+				if old.Name == verdicts[i].Name && !slices.Contains(verdicts[i].Unseen, entry) {
+					verdicts[i].Unseen = append(slices.Clip(verdicts[i].Unseen), entry)
+				}
+			}
+		}
+	}
+	return verdicts
+}
+
+// Partial reports whether the history, the trace or the verdicts are incomplete. A changed or missing log does not count.
+func (b *Bundle) Partial() bool { return b.partial }
+
+// FailedOutsideChecks describes a failure that neither a verdict nor Failure explains, such as a test's own assertion.
+// It is empty if there was none.
+func (b *Bundle) FailedOutsideChecks() string {
+	if _, verdicts := b.Last(); b.failed && b.Failure == "" && (len(verdicts) == 0 || check.Worst(verdicts) == check.Held) {
+		return "the run failed, but not by a check; see its own output"
+	}
+	return ""
+}
+
 // Render writes the bundle's report, and returns its path. It shows Last's history, or the whole run if no verdict explains its end.
 func (b *Bundle) Render() (string, error) {
 	h, verdicts := b.Last()
-	failure := b.Failure
-	if b.failed && failure == "" && (len(verdicts) == 0 || check.Worst(verdicts) == check.Held) {
-		failure = "the run failed, but not by a check; see its own output"
-	}
+	failure := cmp.Or(b.Failure, b.FailedOutsideChecks())
 	if len(verdicts) == 0 {
 		h, verdicts = b.Judge()
 	}
