@@ -19,7 +19,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// stateMatcher is one claim about a harness.State, worded to follow "to".
+// stateMatcher tests a harness.State. claim completes "Expected the cluster to".
 type stateMatcher struct {
 	claim string
 	holds func(harness.State) (bool, error)
@@ -50,7 +50,7 @@ func HaveQuorum() types.GomegaMatcher {
 	return stateMatcher{"have a quorum", func(s harness.State) (bool, error) { return s.HasQuorum(), nil }}
 }
 
-// HaveNoQuorum matches a state in which no controller leads, nor still believes that it does.
+// HaveNoQuorum matches a state in which no controller is the leader or still acts as one.
 func HaveNoQuorum() types.GomegaMatcher {
 	return stateMatcher{"have no quorum", func(s harness.State) (bool, error) {
 		return !s.HasQuorum() && !slices.ContainsFunc(s.Nodes, func(n harness.Node) bool { return n.Leading }), nil

@@ -52,7 +52,7 @@ func TestALeaderWithoutAMajorityIsNeitherAQuorumNorNone(t *testing.T) {
 	g.Expect(state).To(HaveNoQuorum())
 }
 
-// An error fails an assertion whether it is negated or not, so a slip cannot make a test pass.
+// An error fails an assertion whether it is negated or not, so a typo cannot make a test pass.
 func TestWhatAStateCannotTellIsAnError(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(HaveQuorum().Match(degraded)).Error().To(MatchError(ContainSubstring("needs a harness.State")))

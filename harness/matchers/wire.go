@@ -9,7 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
-// These word the wire checks for Gomega. Each takes a history, and is Uphold of the check that it is named after.
+// Each of these matchers takes a history, and is shorthand for Uphold with the check of the same name.
 
 // RefreshAndRetry matches if clients met a stale leader, learnt the new one and were served there in time.
 func RefreshAndRetry(refresh check.Refresh) types.GomegaMatcher {
@@ -26,7 +26,7 @@ func KeepMetadataRate(client string, perSecond int) types.GomegaMatcher {
 	return Uphold(check.MetadataRate(client, perSecond))
 }
 
-// RefreshWithin matches if no client went on for longer than maxAge without asking for Metadata.
+// RefreshWithin matches if no client ran for longer than maxAge without asking for Metadata.
 func RefreshWithin(client string, maxAge time.Duration) types.GomegaMatcher {
 	return Uphold(check.RefreshesWithin(client, maxAge))
 }
@@ -39,7 +39,7 @@ func Rebootstrap(client string, within time.Duration) types.GomegaMatcher {
 // SeeError matches if a reply had the filter's error. Negated, it matches if there were replies and none had it.
 func SeeError(filter wire.Filter) types.GomegaMatcher { return Uphold(check.SawError(filter)) }
 
-// HaveRequests matches if a filter selects from least to most exchanges. most may be check.Unlimited.
+// HaveRequests matches if the number of exchanges that match a filter is between least and most. most may be check.Unlimited.
 func HaveRequests(filter wire.Filter, least, most int) types.GomegaMatcher {
 	return Uphold(check.Requests(filter, least, most))
 }

@@ -34,14 +34,14 @@ const (
 	lineBytes  = 2000
 )
 
-// omissions are sentences on what a page leaves out.
+// omissions are the notes that say what a page leaves out.
 type omissions []string
 
 func (o *omissions) add(format string, arguments ...any) {
 	*o = append(*o, fmt.Sprintf(format, arguments...))
 }
 
-// some notes that only so many of all are shown, unless that is all.
+// some adds a note if fewer than all items are shown.
 func (o *omissions) some(shown, all int, what string) {
 	if shown < all {
 		o.add("%d of %d %s", shown, all, what)
@@ -67,7 +67,7 @@ func cost(text string) (total int) {
 	return total
 }
 
-// clip keeps as much of a text's start as takes limit bytes of the page.
+// clip truncates a text so that it takes at most limit bytes once escaped.
 func clip(text string, limit int) string {
 	for i, r := range text {
 		if limit -= runeCost(r); limit < 0 {
@@ -77,7 +77,7 @@ func clip(text string, limit int) string {
 	return text
 }
 
-// tail is clip for a text's end.
+// tail is like clip, but keeps the end.
 func tail(text string, limit int) string {
 	for end := len(text); end > 0; {
 		r, size := utf8.DecodeLastRuneInString(text[:end])
@@ -98,7 +98,7 @@ type focus struct {
 	marks, faults []time.Duration
 }
 
-// distance is how far a stretch of time is from what matters. It reaches furthest around the first mark.
+// distance is how far an interval is from the nearest mark or fault. Distances to the first mark count least.
 func (f focus) distance(from, to time.Duration) time.Duration {
 	nearest := time.Duration(math.MaxInt64)
 	for rank, moments := range [...][]time.Duration{f.first, f.marks, f.faults} {

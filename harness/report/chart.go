@@ -13,8 +13,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// chart is what the page's script draws; page/types.js describes it from that side.
-// Its times are in seconds since the history's Start, as those of the failure text are.
+// chart is what the page's script draws; page/types.js has the matching JavaScript types.
+// Its times are in seconds since the history's Start, as in the failure text.
 type chart struct {
 	From  float64 `json:"from"`
 	To    float64 `json:"to"`
@@ -40,20 +40,20 @@ type lane struct {
 	Ticks map[string][]tick `json:"ticks,omitzero"`
 }
 
-// drawing is a chart in the making.
-type drawing struct {
+// chartBuilder holds the state needed to build a chart.
+type chartBuilder struct {
 	Run
 	// The axis runs from begin to end, and reads 0 at zero.
 	begin, end, zero time.Duration
 	focus            focus
-	// accused is what the verdicts that did not hold say. A partition or a client that it names gets a lane first.
-	accused string
-	thinned *omissions
+	// verdictText is the text of the verdicts that did not hold. Partitions and clients named in it get lanes first.
+	verdictText string
+	omitted     *omissions
 }
 
-func draw(run Run, thinned *omissions) chart {
+func draw(run Run, omitted *omissions) chart {
 	h := run.History
-	d := &drawing{Run: run, begin: h.Start, end: h.End, zero: h.Start, thinned: thinned}
+	d := &chartBuilder{Run: run, begin: h.Start, end: h.End, zero: h.Start, omitted: omitted}
 	logs := parseLogs(run.Logs, run.Started)
 	if h.End <= h.Start && len(logs) > 0 {
 		// A cluster that did not start has only its logs.
@@ -71,12 +71,12 @@ func draw(run Run, thinned *omissions) chart {
 	return c
 }
 
-func (d *drawing) seconds(at time.Duration) float64 {
+func (d *chartBuilder) seconds(at time.Duration) float64 {
 	return float64((at - d.zero).Microseconds()) / 1e6
 }
 
-// marks returns those of the worst verdict, and the first of each other that did not hold. It widens the axis to take them.
-func (d *drawing) marks() (marks []row) {
+// marks returns the worst verdict's marks, and the first mark of every other verdict that did not hold. It widens the axis to fit them.
+func (d *chartBuilder) marks() (marks []row) {
 	all := 0
 	for i, verdict := range d.Verdicts {
 		own := verdict.Marks
@@ -85,20 +85,20 @@ func (d *drawing) marks() (marks []row) {
 		} else if i > 0 {
 			own = own[:min(len(own), 1)]
 		}
-		d.accused += verdict.Summary + "\n"
+		d.verdictText += verdict.Summary + "\n"
 		all += len(own)
 		for _, mark := range own[:min(len(own), maxMarks-len(marks))] {
-			d.accused += mark.Text + "\n"
+			d.verdictText += mark.Text + "\n"
 			d.begin, d.end, d.focus.marks = min(d.begin, mark.At), max(d.end, mark.At), append(d.focus.marks, mark.At)
 			text := strings.Replace(errmsg.Printable(mark.Text), "   <- ", " ← ", 1)
 			marks = append(marks, row{At: d.seconds(mark.At), Who: label(verdict.Name), Text: clip(text, 2*labelBytes), Tone: verdict.Status.String()})
 		}
 	}
-	d.thinned.some(len(marks), all, "marks are shown: the first.")
+	d.omitted.some(len(marks), all, "marks are shown: the first.")
 	return marks
 }
 
-func (d *drawing) focusOnFaults() {
+func (d *chartBuilder) focusOnFaults() {
 	f := &d.focus
 	// With no mark, the trouble is most likely at the end.
 	f.first = []time.Duration{d.end}
@@ -115,10 +115,10 @@ func (d *drawing) focusOnFaults() {
 	slices.Sort(f.faults)
 }
 
-// accuses reports whether a verdict has a name as a whole word.
-func (d *drawing) accuses(name string) bool {
+// mentions reports whether a verdict mentions a name as a whole word.
+func (d *chartBuilder) mentions(name string) bool {
 	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' }
-	for rest := d.accused; name != ""; {
+	for rest := d.verdictText; name != ""; {
 		before, after, found := strings.Cut(rest, name)
 		if !found {
 			break
@@ -133,11 +133,11 @@ func (d *drawing) accuses(name string) bool {
 	return false
 }
 
-// foremost returns, in their own order, the limit of some names that are accused or else weigh most.
-func foremost[Name comparable](names []Name, limit int, accused func(Name) bool, weight func(Name) int) []Name {
+// topNames returns up to limit names in their original order. It prefers the mentioned names, and then the highest weights.
+func topNames[Name comparable](names []Name, limit int, mentioned func(Name) bool, weight func(Name) int) []Name {
 	ranks := map[Name]int{}
 	for _, name := range names {
-		if ranks[name] = weight(name); accused(name) {
+		if ranks[name] = weight(name); mentioned(name) {
 			ranks[name] = math.MaxInt
 		}
 	}

@@ -20,20 +20,20 @@ const Page = "report.html"
 
 // Run is all that a report shows.
 type Run struct {
-	// Name is that of the test or the scenario.
+	// Name is the name of the test or scenario.
 	Name    string
 	History history.History
 	// Verdicts is empty if nothing was judged.
 	Verdicts []check.Verdict
-	// Failure is what ended the run, if that was no verdict.
+	// Failure is the error that ended the run, if any. A broken check is not one.
 	Failure string
-	// CutOff says why the evidence is not whole. It is empty if it is.
+	// CutOff says why the evidence is incomplete. It is empty for complete evidence.
 	CutOff string
 	// Facts are the versions, the runtime, the seed and the config.
 	Facts []check.Detail
 	// Started is when the history's clock read 0. Nodes stamp their logs in UTC.
 	Started time.Time
-	// Logs are the nodes', by id. Output is that of the program under test.
+	// Logs holds each node's log, by node id. Output is what the program under test printed.
 	Logs   map[int]string
 	Output string
 }
@@ -41,7 +41,7 @@ type Run struct {
 //go:embed page
 var sources embed.FS
 
-// source joins files of the page. A browser hashes them with Unix line ends, whatever a checkout made of those.
+// source concatenates embedded files. It removes CRLF, because a browser hashes them with Unix line endings.
 func source(names ...string) string {
 	var text strings.Builder
 	for _, name := range names {
@@ -53,7 +53,7 @@ func source(names ...string) string {
 
 var layout = sync.OnceValue(func() *template.Template { return template.Must(template.New(Page).Parse(source("page.html"))) })
 
-// document is what the layout is given.
+// document is the template's data.
 type document struct {
 	summary
 	Chart chart
@@ -73,10 +73,10 @@ func HTML(w io.Writer, run Run) error {
 		Style: template.CSS(style), Script: template.JS(script),
 		Policy: fmt.Sprintf("default-src 'none'; style-src %s; script-src %s", policyHash(style), policyHash(script)),
 	}
-	thinned := new(omissions)
-	page.summary = summarize(run, thinned)
-	page.Chart = draw(run, thinned)
-	page.Thinned = *thinned
+	omitted := new(omissions)
+	page.summary = summarize(run, omitted)
+	page.Chart = draw(run, omitted)
+	page.Thinned = *omitted
 	return layout().Execute(w, page)
 }
 

@@ -23,20 +23,20 @@ const logStamp = "[2006-01-02 15:04:05,000] "
 
 var logTones = map[string]string{"WARN": toneWarning, "ERROR": toneError, "FATAL": toneError}
 
-// unstamped is the time of an entry until a stamp tells it.
-const unstamped = time.Duration(math.MaxInt64)
+// noTimestamp is the time of an entry that has no timestamp yet.
+const noTimestamp = time.Duration(math.MaxInt64)
 
-// parseLogs returns the entries of all nodes, in order of time. A log with no stamp, as of a JVM that did not start, goes with the earliest.
+// parseLogs returns the entries of all nodes, in order of time. A log without timestamps, as from a JVM that did not start, gets the earliest time.
 func parseLogs(logs map[int]string, started time.Time) (entries []logEntry) {
 	for _, node := range slices.Sorted(maps.Keys(logs)) {
 		entries = append(entries, parseLog(node, logs[node], started)...)
 	}
 	earliest := time.Duration(0)
-	if slices.ContainsFunc(entries, func(e logEntry) bool { return e.at != unstamped }) {
+	if slices.ContainsFunc(entries, func(e logEntry) bool { return e.at != noTimestamp }) {
 		earliest = slices.MinFunc(entries, func(a, b logEntry) int { return cmp.Compare(a.at, b.at) }).at
 	}
 	for i := range entries {
-		if entries[i].at == unstamped {
+		if entries[i].at == noTimestamp {
 			entries[i].at = earliest
 		}
 	}
@@ -44,9 +44,9 @@ func parseLogs(logs map[int]string, started time.Time) (entries []logEntry) {
 	return entries
 }
 
-// parseLog gives a line without a stamp the time of the one before it, or else of the first that has one.
+// parseLog gives a line without a timestamp the time of the previous entry, or else the first timestamp in the log.
 func parseLog(node int, log string, started time.Time) (entries []logEntry) {
-	entry, begin, end := logEntry{node: node, at: unstamped}, 0, 0
+	entry, begin, end := logEntry{node: node, at: noTimestamp}, 0, 0
 	for line := range strings.Lines(log) {
 		stamp, err := time.Time{}, error(nil)
 		hasStamp := len(line) > len(logStamp) && line[0] == '['
@@ -57,12 +57,12 @@ func parseLog(node int, log string, started time.Time) (entries []logEntry) {
 		case hasStamp && err == nil:
 			level, _, _ := strings.Cut(line[len(logStamp):], " ")
 			entry.at, entry.tone, begin = stamp.Sub(started), logTones[level], end+len(logStamp)
-			for i := 0; i < len(entries) && entries[i].at == unstamped; i++ {
+			for i := 0; i < len(entries) && entries[i].at == noTimestamp; i++ {
 				entries[i].at = entry.at
 			}
 			entries = append(entries, entry)
 		case len(entries) == 0 || !unicode.IsSpace(rune(line[0])):
-			// This is an exception, or the JVM itself speaking.
+			// This is an exception, or output from the JVM itself.
 			entry.tone, begin = cmp.Or(entry.tone, toneNotable), end
 			entries = append(entries, entry)
 		}
@@ -72,7 +72,7 @@ func parseLog(node int, log string, started time.Time) (entries []logEntry) {
 	return entries
 }
 
-func (d *drawing) logs(entries []logEntry) []row {
+func (d *chartBuilder) logs(entries []logEntry) []row {
 	const margin = time.Second
 	var all []candidate
 	for i, entry := range entries {
@@ -87,12 +87,12 @@ func (d *drawing) logs(entries []logEntry) []row {
 		clipped = clipped || text != whole
 		return row{Who: fmt.Sprintf("node %d", entries[i].node), Text: text, Tone: entries[i].tone}
 	})
-	d.thinned.some(len(rows), len(all), "log entries are listed: warnings and errors first, all that is nearest to marks and faults, and a sample of the rest. The node-N.log files have all.")
+	d.omitted.some(len(rows), len(all), "log entries are listed: warnings and errors first, all that is nearest to marks and faults, and a sample of the rest. The node-N.log files have all.")
 	if outside := len(entries) - len(all); outside > 0 {
-		d.thinned.add("%d log entries from before or after this time are only in the node-N.log files.", outside)
+		d.omitted.add("%d log entries from before or after this time are only in the node-N.log files.", outside)
 	}
 	if clipped {
-		d.thinned.add("Long log entries are cut at “…”.")
+		d.omitted.add("Long log entries are cut at “…”.")
 	}
 	return rows
 }

@@ -29,16 +29,16 @@ const (
 	toneNotable = "notable"
 )
 
-// candidate is a row that is worded only if it is chosen, as there may be millions.
+// candidate is a row that is formatted only if it is chosen, because there may be millions.
 type candidate struct {
 	at      time.Duration
 	notable bool
 	index   int
 }
 
-// choose returns as many rows as fit a budget, in order of time: what is notable, a sample of the whole
-// run so that no click finds nothing, and then all that is nearest to the focus.
-func (d *drawing) choose(all []candidate, budget int, word func(index int) row) []row {
+// choose returns as many rows as fit a budget, in order of time: first the notable ones, then a sample of
+// the whole run so that every click finds something, and then the ones nearest to the focus.
+func (d *chartBuilder) choose(all []candidate, budget int, format func(index int) row) []row {
 	const overhead, sample = 75, 1000
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.at, b.at) })
 	chosen, spent := map[int]row{}, 0
@@ -46,7 +46,7 @@ func (d *drawing) choose(all []candidate, budget int, word func(index int) row) 
 		if _, taken := chosen[i]; taken {
 			return true
 		}
-		r := word(all[i].index)
+		r := format(all[i].index)
 		size := overhead + cost(r.Who) + cost(r.Text)
 		if fits = spent+size <= limit; fits {
 			r.At = d.seconds(all[i].at)
@@ -78,7 +78,7 @@ func (d *drawing) choose(all []candidate, budget int, word func(index int) row) 
 	return rows
 }
 
-func (d *drawing) events() []row {
+func (d *chartBuilder) events() []row {
 	events := d.History.Events
 	var all []candidate
 	for i, event := range events {
@@ -93,28 +93,28 @@ func (d *drawing) events() []row {
 		}
 		return r
 	})
-	d.thinned.some(len(rows), len(all), "events are listed; history.jsonl has all.")
+	d.omitted.some(len(rows), len(all), "events are listed; history.jsonl has all.")
 	return rows
 }
 
 func routine(e *wire.Exchange) bool {
 	switch e.API {
 	case wire.Produce, wire.Fetch, wire.ShareFetch, wire.OffsetCommit, wire.Heartbeat, wire.ConsumerGroupHeartbeat, "ShareGroupHeartbeat", "ShareAcknowledge":
-		return e.Note == "" && trouble(e) == ""
+		return e.Note == "" && errorName(e) == ""
 	}
 	return false
 }
 
-// exchanges lists what clients saw: exchanges, connections that failed, and sends that did.
-func (d *drawing) exchanges() []row {
+// exchanges lists what clients saw: exchanges, failed connections and failed sends.
+func (d *chartBuilder) exchanges() []row {
 	trace := d.History.Wire
 	all := make([]candidate, 0, len(trace.Exchanges))
 	for i := range trace.Exchanges {
-		all = append(all, candidate{settled(&trace.Exchanges[i]), !routine(&trace.Exchanges[i]), i})
+		all = append(all, candidate{exchangeTime(&trace.Exchanges[i]), !routine(&trace.Exchanges[i]), i})
 	}
 	var failures []func() string
-	fail := func(at time.Duration, word func() string) {
-		all, failures = append(all, candidate{at, true, len(trace.Exchanges) + len(failures)}), append(failures, word)
+	fail := func(at time.Duration, format func() string) {
+		all, failures = append(all, candidate{at, true, len(trace.Exchanges) + len(failures)}), append(failures, format)
 	}
 	for i := range trace.Connections {
 		if c := &trace.Connections[i]; c.Failed() {
@@ -136,9 +136,9 @@ func (d *drawing) exchanges() []row {
 		}
 		return exchangeRow(&trace.Exchanges[i])
 	})
-	d.thinned.some(len(rows), len(all), "exchanges are listed: errors and Metadata first, all that is nearest to marks and faults, and a sample of the rest. wire.jsonl has all.")
+	d.omitted.some(len(rows), len(all), "exchanges are listed: errors and Metadata first, all that is nearest to marks and faults, and a sample of the rest. wire.jsonl has all.")
 	if trace.Thinned > 0 {
-		d.thinned.add("The trace had already dropped routine exchanges up to %+.3fs.", d.seconds(trace.Thinned))
+		d.omitted.add("The trace had already dropped routine exchanges up to %+.3fs.", d.seconds(trace.Thinned))
 	}
 	return rows
 }
@@ -148,7 +148,7 @@ func exchangeRow(e *wire.Exchange) row {
 	if e.Ended > 0 {
 		r.Who = fmt.Sprintf("%.1f ms", (e.Ended-e.Sent).Seconds()*1000)
 	}
-	if trouble(e) != "" {
+	if errorName(e) != "" {
 		r.Tone = toneError
 	} else if !routine(e) {
 		r.Tone = toneNotable

@@ -23,7 +23,7 @@ type series struct {
 	Slowest []int64 `json:"slowest"`
 }
 
-// bucketWidth is the least round width at which a length of time fits.
+// bucketWidth returns the smallest round width that covers a duration in fewer than maxBuckets.
 func bucketWidth(length time.Duration) time.Duration {
 	for decade := 10 * time.Millisecond; ; decade *= 10 {
 		for _, width := range []time.Duration{decade, 2 * decade, 5 * decade} {
@@ -34,7 +34,7 @@ func bucketWidth(length time.Duration) time.Duration {
 	}
 }
 
-func (d *drawing) series() series {
+func (d *chartBuilder) series() series {
 	h, width := d.History, bucketWidth(d.end-d.begin)
 	column := func() []int64 { return make([]int64, (d.end-d.begin)/width+1) }
 	s := series{width.Seconds(), len(h.Topics) == 0, column(), column(), column(), column(), column()}
@@ -62,17 +62,18 @@ func (d *drawing) series() series {
 			switch {
 			case p.Error != 0 || e.Fate != wire.Answered && e.Fate != wire.OneWay:
 			case e.API == wire.Produce:
-				acknowledge(e.Sent, settled(e), int64(p.Records))
+				acknowledge(e.Sent, exchangeTime(e), int64(p.Records))
 			default:
-				s.Processed[bucket(settled(e))] += int64(p.Records)
+				s.Processed[bucket(exchangeTime(e))] += int64(p.Records)
 			}
 		}
 	}
 	return s
 }
 
-// missingFrom tells the sends, by their index, that a topic's log lacks. It finds none unless no-loss was broken, as only the check knows when that is a fault.
-func (d *drawing) missingFrom(topic history.Topic) func(int) bool {
+// missingFrom returns a test for whether the send at an index is missing from the log. It is always false unless
+// no-loss was broken, because only that check knows when a missing record counts as lost.
+func (d *chartBuilder) missingFrom(topic history.Topic) func(int) bool {
 	lossy := slices.ContainsFunc(d.Verdicts, func(v check.Verdict) bool { return v.Name == check.NoLoss.Name && v.Status == check.Broken })
 	if !lossy || !topic.Log.Complete {
 		return func(int) bool { return false }

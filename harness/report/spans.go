@@ -12,18 +12,18 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// span is a time in which something stayed the same.
+// span is an interval in which a state did not change.
 type span struct {
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
 	Text string  `json:"text"`
-	// Tone is the class of its bar, and Strip that of a line under the bar.
+	// Tone is the CSS class of the bar, and Strip is the class of a line under it.
 	Tone  string `json:"tone"`
 	Strip string `json:"strip,omitzero"`
 }
 
-// stretch is a span on the history's clock, with the number of its lane.
-type stretch struct {
+// interval is a span on the history's clock, with the number of its lane.
+type interval struct {
 	span
 	lane       int
 	begin, end time.Duration
@@ -32,31 +32,31 @@ type stretch struct {
 // leaderTones is the number of colours that page.css has for leaders.
 const leaderTones = 6
 
-// within cuts stretches to the axis, drops those outside it, and keeps those near the focus if not all fit. An end of 0 is open.
-func (d *drawing) within(stretches []stretch, what string) []stretch {
+// within clips intervals to the axis, drops those outside it, and keeps those near the focus if not all fit. An end of 0 is open.
+func (d *chartBuilder) within(intervals []interval, what string) []interval {
 	const overhead = 90
-	stretches = slices.DeleteFunc(stretches, func(s stretch) bool { return s.begin > d.end || s.end != 0 && s.end <= d.begin })
-	for i := range stretches {
-		s := &stretches[i]
+	intervals = slices.DeleteFunc(intervals, func(s interval) bool { return s.begin > d.end || s.end != 0 && s.end <= d.begin })
+	for i := range intervals {
+		s := &intervals[i]
 		s.begin, s.end = max(s.begin, d.begin), min(cmp.Or(s.end, d.end), d.end)
 		s.From, s.To, s.Text = d.seconds(s.begin), d.seconds(s.end), clip(errmsg.Printable(s.Text), 2*labelBytes)
 	}
-	var kept []stretch
+	var kept []interval
 	budget := spanBytes
-	for _, i := range nearestFirst(len(stretches), func(i int) time.Duration { return d.focus.distance(stretches[i].begin, stretches[i].end) }) {
-		if budget -= overhead + cost(stretches[i].Text); budget < 0 {
+	for _, i := range nearestFirst(len(intervals), func(i int) time.Duration { return d.focus.distance(intervals[i].begin, intervals[i].end) }) {
+		if budget -= overhead + cost(intervals[i].Text); budget < 0 {
 			break
 		}
-		kept = append(kept, stretches[i])
+		kept = append(kept, intervals[i])
 	}
-	d.thinned.some(len(kept), len(stretches), what+" are shown: those nearest to marks and faults.")
-	slices.SortStableFunc(kept, func(a, b stretch) int { return cmp.Compare(a.begin, b.begin) })
+	d.omitted.some(len(kept), len(intervals), what+" are shown: those nearest to marks and faults.")
+	slices.SortStableFunc(kept, func(a, b interval) int { return cmp.Compare(a.begin, b.begin) })
 	return kept
 }
 
-// stack puts each stretch in the first lane that is free by then. The last lane takes what is left.
-func stack(name string, stretches []stretch) (lanes []lane) {
-	for _, s := range stretches {
+// stack puts each interval in the first lane that is free by then. The last lane takes the overflow.
+func stack(name string, intervals []interval) (lanes []lane) {
+	for _, s := range intervals {
 		free := slices.IndexFunc(lanes, func(l lane) bool { return l.Spans[len(l.Spans)-1].To <= s.From })
 		if free < 0 {
 			if len(lanes) < maxRows {
@@ -69,27 +69,27 @@ func stack(name string, stretches []stretch) (lanes []lane) {
 	return lanes
 }
 
-func deal(lanes []lane, stretches []stretch) []lane {
-	for _, s := range stretches {
+func assignToLanes(lanes []lane, intervals []interval) []lane {
+	for _, s := range intervals {
 		lanes[s.lane].Spans = append(lanes[s.lane].Spans, s.span)
 	}
 	return lanes
 }
 
-// succession appends a lane's states, each of which lasts until the next.
-func succession(stretches []stretch, number int, changes []history.Change, word func(history.Change) span) []stretch {
+// appendStates appends a lane's states, each of which lasts until the next.
+func appendStates(intervals []interval, number int, changes []history.Change, format func(history.Change) span) []interval {
 	for i, change := range changes {
-		s := stretch{span: word(change), lane: number, begin: change.At}
+		s := interval{span: format(change), lane: number, begin: change.At}
 		if i+1 < len(changes) {
 			s.end = changes[i+1].At
 		}
-		stretches = append(stretches, s)
+		intervals = append(intervals, s)
 	}
-	return stretches
+	return intervals
 }
 
-func (d *drawing) faults() []lane {
-	var stretches []stretch
+func (d *chartBuilder) faults() []lane {
+	var intervals []interval
 	for _, fault := range d.History.Faults {
 		text := fault.Spelling
 		if len(fault.Nodes) > 0 {
@@ -98,13 +98,13 @@ func (d *drawing) faults() []lane {
 		if fault.MetNoTraffic {
 			text += ", which no traffic met"
 		}
-		stretches = append(stretches, stretch{span: span{Text: text, Tone: "fault"}, begin: fault.Begin, end: fault.End})
+		intervals = append(intervals, interval{span: span{Text: text, Tone: "fault"}, begin: fault.Begin, end: fault.End})
 	}
-	return stack("fault", d.within(stretches, "faults"))
+	return stack("fault", d.within(intervals, "faults"))
 }
 
-func (d *drawing) outages() []lane {
-	var stretches []stretch
+func (d *chartBuilder) outages() []lane {
+	var intervals []interval
 	inUse := d.topicsInUse()
 	for _, outage := range d.History.Outages {
 		text := outage.Reason
@@ -116,36 +116,36 @@ func (d *drawing) outages() []lane {
 		case !strings.Contains(text, outage.Topic):
 			text = outage.Topic + ": " + text
 		}
-		stretches = append(stretches, stretch{span: span{Text: text, Tone: "outage"}, begin: outage.Begin, end: outage.End})
+		intervals = append(intervals, interval{span: span{Text: text, Tone: "outage"}, begin: outage.Begin, end: outage.End})
 	}
-	return stack("could not serve", d.within(stretches, "times in which the cluster could not serve"))
+	return stack("could not serve", d.within(intervals, "times in which the cluster could not serve"))
 }
 
-// topicsInUse tells a load's topics from those that earlier tests left on a shared cluster.
-func (d *drawing) topicsInUse() func(string) bool {
+// topicsInUse returns a filter that excludes topics left by earlier tests on a shared cluster.
+func (d *chartBuilder) topicsInUse() func(string) bool {
 	return func(name string) bool {
 		_, used := d.History.Topic(name)
 		return used || len(d.History.Topics) == 0
 	}
 }
 
-func (d *drawing) nodes() []lane {
+func (d *chartBuilder) nodes() []lane {
 	changes := map[int][]history.Change{}
 	for _, change := range d.History.Changes {
 		if change.Node != nil {
 			changes[change.Node.ID] = append(changes[change.Node.ID], change)
 		}
 	}
-	ids := foremost(slices.Sorted(maps.Keys(changes)), maxLanes,
-		func(id int) bool { return d.accuses(fmt.Sprintf("node %d", id)) }, func(id int) int { return len(changes[id]) })
-	d.thinned.some(len(ids), len(changes), "nodes have a lane: those that a verdict names, or that changed most.")
+	ids := topNames(slices.Sorted(maps.Keys(changes)), maxLanes,
+		func(id int) bool { return d.mentions(fmt.Sprintf("node %d", id)) }, func(id int) int { return len(changes[id]) })
+	d.omitted.some(len(ids), len(changes), "nodes have a lane: those that a verdict names, or that changed most.")
 	var lanes []lane
-	var stretches []stretch
+	var intervals []interval
 	for i, id := range ids {
 		lanes = append(lanes, lane{Label: label(fmt.Sprintf("node %d %s", id, strings.Replace(changes[id][0].Node.Roles, "broker,controller", "combined", 1)))})
-		stretches = succession(stretches, i, changes[id], nodeSpan)
+		intervals = appendStates(intervals, i, changes[id], nodeSpan)
 	}
-	return deal(lanes, d.within(stretches, "states of nodes"))
+	return assignToLanes(lanes, d.within(intervals, "states of nodes"))
 }
 
 func nodeSpan(change history.Change) span {
@@ -172,30 +172,30 @@ type partitionName struct {
 
 func (p partitionName) String() string { return fmt.Sprintf("%s/%d", p.topic, p.number) }
 
-func (d *drawing) partitions() []lane {
-	// upheaval weighs a change of leader above any number of changes to the ISR.
-	changes, upheaval, inUse := map[partitionName][]history.Change{}, map[partitionName]int{}, d.topicsInUse()
+func (d *chartBuilder) partitions() []lane {
+	// changeScore weighs a change of leader above any number of changes to the ISR.
+	changes, changeScore, inUse := map[partitionName][]history.Change{}, map[partitionName]int{}, d.topicsInUse()
 	for _, change := range d.History.Changes {
 		if p := change.Partition; p != nil && inUse(p.Topic) {
 			name := partitionName{p.Topic, p.Number}
 			if before := changes[name]; len(before) > 0 && change.At >= d.begin {
-				if upheaval[name]++; before[len(before)-1].Partition.Leader != p.Leader {
-					upheaval[name] += 1000
+				if changeScore[name]++; before[len(before)-1].Partition.Leader != p.Leader {
+					changeScore[name] += 1000
 				}
 			}
 			changes[name] = append(changes[name], change)
 		}
 	}
 	names := slices.SortedFunc(maps.Keys(changes), func(a, b partitionName) int { return cmp.Or(cmp.Compare(a.topic, b.topic), a.number-b.number) })
-	names = foremost(names, maxLanes, func(p partitionName) bool { return d.accuses(p.String()) }, func(p partitionName) int { return upheaval[p] })
-	d.thinned.some(len(names), len(changes), "partitions have a lane: those that a verdict names, or that changed most.")
+	names = topNames(names, maxLanes, func(p partitionName) bool { return d.mentions(p.String()) }, func(p partitionName) int { return changeScore[p] })
+	d.omitted.some(len(names), len(changes), "partitions have a lane: those that a verdict names, or that changed most.")
 	var lanes []lane
-	var stretches []stretch
+	var intervals []interval
 	for i, name := range names {
 		lanes = append(lanes, lane{Label: fmt.Sprintf("%s/%d", label(name.topic), name.number)})
-		stretches = succession(stretches, i, changes[name], partitionSpan)
+		intervals = appendStates(intervals, i, changes[name], partitionSpan)
 	}
-	return deal(lanes, d.within(stretches, "states of partitions"))
+	return assignToLanes(lanes, d.within(intervals, "states of partitions"))
 }
 
 func partitionSpan(change history.Change) span {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxDetailed verdicts are shown whole, and maxVerdicts by their headlines.
+	// maxDetailed verdicts are shown in full, and up to maxVerdicts as headlines.
 	maxDetailed = 4
 	maxVerdicts = 100
 	maxDetails  = 16
@@ -22,7 +22,7 @@ type summary struct {
 	Name, Began string
 	// Status is a verdict's, or "failed" or "not judged".
 	Status, Headline string
-	// Failure is what a failure says after its first line.
+	// Failure is the error text that is not in the headline.
 	Failure, CutOff string
 	Details, Facts  []check.Detail
 	Others          []otherVerdict
@@ -34,7 +34,7 @@ type otherVerdict struct {
 	Details          []check.Detail
 }
 
-func summarize(run Run, thinned *omissions) summary {
+func summarize(run Run, omitted *omissions) summary {
 	h, others := run.History, run.Verdicts
 	s := summary{
 		Name: label(run.Name), CutOff: clip(run.CutOff, lineBytes), Facts: clipDetails(run.Facts), Output: tail(run.Output, outputBytes),
@@ -43,13 +43,13 @@ func summarize(run Run, thinned *omissions) summary {
 	if !run.Started.IsZero() {
 		s.Began = run.Started.Add(h.Start).UTC().Format("2006-01-02 15:04:05.000 UTC")
 	}
-	blind := unseen.Lines(others)
+	unseenLines := unseen.Lines(others)
 	var leading []errmsg.Line
 	switch {
-	// A broken promise is the news, whatever else went wrong after it.
+	// A broken check comes first, whatever else went wrong after it.
 	case len(others) > 0 && (run.Failure == "" || others[0].Status == check.Broken):
 		s.Status, s.Headline, s.Details, s.Failure = others[0].Status.String(), pageHeadline(others[0]), detailsOf(others[0]), run.Failure
-		others, leading, blind = others[1:], blind[0], blind[1:]
+		others, leading, unseenLines = others[1:], unseenLines[0], unseenLines[1:]
 	case run.Failure != "":
 		s.Status = "failed"
 		s.Headline, s.Failure, _ = strings.Cut(run.Failure, "\n")
@@ -65,12 +65,12 @@ func summarize(run Run, thinned *omissions) summary {
 		if verdict.Status != check.Held && i < maxDetailed {
 			other.Details = clipDetails(detailsOf(verdict))
 		}
-		other.Details = appendLines(other.Details, blind[i], 2*labelBytes)
+		other.Details = appendLines(other.Details, unseenLines[i], 2*labelBytes)
 		s.Others = append(s.Others, other)
 	}
-	thinned.some(len(s.Others), len(others), "other verdicts are shown: the worst.")
+	omitted.some(len(s.Others), len(others), "other verdicts are shown: the worst.")
 	if s.Output != run.Output {
-		thinned.add("Only the end of the program's output is shown; program.log has all %d bytes.", len(run.Output))
+		omitted.add("Only the end of the program's output is shown; program.log has all %d bytes.", len(run.Output))
 	}
 	return s
 }

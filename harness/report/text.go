@@ -1,4 +1,4 @@
-// Package report words verdicts for people.
+// Package report formats verdicts as text and as an HTML page.
 package report
 
 import (
@@ -24,7 +24,7 @@ const (
 	maxErrorLength   = 300
 )
 
-// Text leads with the worst verdict: its promise, the size of the breach and examples.
+// Text formats verdicts. It starts with the worst: its promise, the size of the breach and examples.
 // The other verdicts follow, one line each, and then the timeline unless all held.
 // What a check could not see is listed under its verdict, in lines labelled "unseen".
 func Text(h history.History, verdicts []check.Verdict) string {
@@ -38,10 +38,10 @@ func Text(h history.History, verdicts []check.Verdict) string {
 	for _, detail := range worst.Details {
 		lines = append(lines, errmsg.Line(detail))
 	}
-	blind := unseen.Lines(verdicts)
-	lines = slices.Concat(lines, blind[0], sendLines(h))
+	unseenLines := unseen.Lines(verdicts)
+	lines = slices.Concat(lines, unseenLines[0], sendLines(h))
 	for i, other := range verdicts[1:] {
-		lines = append(append(lines, errmsg.Line{Label: "also", Text: headline(other)}), blind[i+1]...)
+		lines = append(append(lines, errmsg.Line{Label: "also", Text: headline(other)}), unseenLines[i+1]...)
 	}
 	text := headline(worst) + "\n" + errmsg.Table(lines)
 	if worst.Status == check.Held {
@@ -99,8 +99,8 @@ func sendLines(h history.History) []errmsg.Line {
 	return lines
 }
 
-// Timeline shows the events since the load began, timed from then. Of a long run it shows
-// the first marks, and the faults and other events nearest to the first mark, or without marks to the end.
+// Timeline lists the events since the load began, with times relative to that moment. For a long run it keeps
+// the first marks, and the faults and other events nearest to the first mark. Without marks it keeps those nearest to the end.
 func Timeline(h history.History, marks ...history.Event) string {
 	events := slices.DeleteFunc(slices.Concat(h.Events, marks), func(e history.Event) bool { return e.At < h.Start && !slices.Contains(marks, e) })
 	slices.SortStableFunc(events, func(a, b history.Event) int { return cmp.Compare(a.At, b.At) })
@@ -121,7 +121,7 @@ func Timeline(h history.History, marks ...history.Event) string {
 	return out.String()
 }
 
-// linesToShow puts faults before other events, or the news of many partitions would crowd out its cause.
+// linesToShow puts faults before other events, so that the changes of many partitions do not hide their cause.
 func linesToShow(h history.History, events, marks []history.Event) map[int]bool {
 	shown, centre := map[int]bool{}, len(events)-1
 	for _, mark := range slices.Backward(marks[:min(len(marks), maxTimelineMarks)]) {
@@ -146,7 +146,7 @@ func linesToShow(h history.History, events, marks []history.Event) map[int]bool 
 	return shown
 }
 
-// otherTopics are those of the cluster that the load did not use.
+// otherTopics returns the cluster's topics that the load did not use.
 func otherTopics(h history.History) map[string]bool {
 	others := map[string]bool{}
 	for _, change := range h.Changes {

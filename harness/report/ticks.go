@@ -15,7 +15,7 @@ import (
 type tick [2]float64
 
 // ticks merges moments that are close, more and more widely until they fit.
-func (d *drawing) ticks(moments []time.Duration) (ticks []tick) {
+func (d *chartBuilder) ticks(moments []time.Duration) (ticks []tick) {
 	slices.Sort(moments)
 	for grain := time.Duration(0); ; grain = max(2*grain, time.Millisecond) {
 		ticks = ticks[:0]
@@ -33,7 +33,7 @@ func (d *drawing) ticks(moments []time.Duration) (ticks []tick) {
 	}
 }
 
-// moments are by the name of a lane, and then by the kind of tick.
+// moments holds times by lane name, and then by kind of tick.
 type moments map[string]map[string][]time.Duration
 
 func (m moments) add(name, kind string, at ...time.Duration) {
@@ -44,7 +44,7 @@ func (m moments) add(name, kind string, at ...time.Duration) {
 }
 
 // tickLanes gives a lane to each of the chosen names, and one to all the others together.
-func (d *drawing) tickLanes(all moments, chosen []string, others string) (lanes []lane) {
+func (d *chartBuilder) tickLanes(all moments, chosen []string, others string) (lanes []lane) {
 	laneOf := func(name string, kinds map[string][]time.Duration) lane {
 		l := lane{Label: name, Ticks: map[string][]tick{}}
 		for kind, at := range kinds {
@@ -66,19 +66,19 @@ func (d *drawing) tickLanes(all moments, chosen []string, others string) (lanes 
 		}
 	}
 	if more := len(all) - len(chosen); more > 0 {
-		d.thinned.add("%d of %d %s share one lane.", more, len(all), others)
+		d.omitted.add("%d of %d %s share one lane.", more, len(all), others)
 		lanes = append(lanes, laneOf(fmt.Sprintf("%d other %s", more, others), rest[others]))
 	}
 	return lanes
 }
 
-// settled is where an exchange stands on the axis, as a check's marks do.
-func settled(e *wire.Exchange) time.Duration { return max(e.Sent, e.Ended) }
+// exchangeTime is an exchange's time on the axis. Checks use the same time for their marks.
+func exchangeTime(e *wire.Exchange) time.Duration { return max(e.Sent, e.Ended) }
 
 const memberIDRequired wire.Code = 79
 
-// trouble names what went wrong with an exchange. It is empty if nothing did.
-func trouble(e *wire.Exchange) string {
+// errorName names what went wrong with an exchange. It is empty if nothing did.
+func errorName(e *wire.Exchange) string {
 	switch {
 	case e.Fate == wire.Lost:
 		return "no reply"
@@ -98,12 +98,12 @@ func failed(send *history.Send) bool {
 	return send.Hung || send.End != 0 && send.Outcome != history.Acknowledged
 }
 
-func (d *drawing) errors() []lane {
+func (d *chartBuilder) errors() []lane {
 	const kind = "error"
 	all, trace := moments{}, d.History.Wire
 	for i := range trace.Exchanges {
-		if name := trouble(&trace.Exchanges[i]); name != "" {
-			all.add(name, kind, settled(&trace.Exchanges[i]))
+		if name := errorName(&trace.Exchanges[i]); name != "" {
+			all.add(name, kind, exchangeTime(&trace.Exchanges[i]))
 		}
 	}
 	for _, c := range trace.Connections {
@@ -120,29 +120,29 @@ func (d *drawing) errors() []lane {
 			}
 		}
 	}
-	chosen := foremost(slices.Sorted(maps.Keys(all)), maxErrorLanes, d.accuses, func(name string) int { return len(all[name][kind]) })
+	chosen := topNames(slices.Sorted(maps.Keys(all)), maxErrorLanes, d.mentions, func(name string) int { return len(all[name][kind]) })
 	return d.tickLanes(all, chosen, "kinds of error")
 }
 
-// clients shows when each asked for Metadata, and when an error told it the new leader (KIP-951).
-func (d *drawing) clients() []lane {
-	all, troubles := moments{}, map[string]int{}
+// clients shows when each client asked for Metadata, and when an error named the new leader (KIP-951).
+func (d *chartBuilder) clients() []lane {
+	all, errorCounts := moments{}, map[string]int{}
 	for i := range d.History.Wire.Exchanges {
 		e := &d.History.Wire.Exchanges[i]
-		if trouble(e) != "" {
-			troubles[e.Client]++
+		if errorName(e) != "" {
+			errorCounts[e.Client]++
 		}
 		switch {
 		case e.API == wire.Metadata && e.Fate == wire.Answered:
-			all.add(e.Client, "refresh", settled(e))
+			all.add(e.Client, "refresh", exchangeTime(e))
 		case e.API == wire.Metadata:
-			all.add(e.Client, "unanswered", settled(e))
+			all.add(e.Client, "unanswered", exchangeTime(e))
 		case slices.ContainsFunc(e.Partitions, func(p wire.Partition) bool { return p.Error != 0 && p.Leader > 0 }):
-			all.add(e.Client, "hint", settled(e))
+			all.add(e.Client, "hint", exchangeTime(e))
 		case all[e.Client] == nil:
-			all.add(e.Client, "refresh") // That a client never asked is worth seeing too.
+			all.add(e.Client, "refresh") // A client that never asked gets an empty lane.
 		}
 	}
-	chosen := foremost(slices.Sorted(maps.Keys(all)), maxLanes, d.accuses, func(client string) int { return troubles[client] })
+	chosen := topNames(slices.Sorted(maps.Keys(all)), maxLanes, d.mentions, func(client string) int { return errorCounts[client] })
 	return d.tickLanes(all, chosen, "clients")
 }

@@ -27,12 +27,12 @@ import (
 // exitInterrupted is what a shell reports for Ctrl-C. Every other exit code is a runner.Outcome.
 const exitInterrupted = 130
 
-// app is one run of the command.
+// app holds the state of one invocation.
 type app struct {
-	// in is what a program reads. It is nil if there is nothing.
+	// in is the standard input for the user's program. It is nil on a terminal.
 	in       *program.Feed
 	out, err io.Writer
-	// environment is what a program gets.
+	// environment is passed to the user's program.
 	environment []string
 	outcome     runner.Outcome
 	// failure is the text of the error that ended the command, if one did.
@@ -56,7 +56,7 @@ func Main() int {
 	defer interrupt(nil)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // Under nohup it is.
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	// Without a handler, a write to a closed pipe kills the process before it has saved its report.
@@ -68,9 +68,9 @@ func Main() int {
 	go func() {
 		<-signals
 		interrupt(runner.ErrInterrupted)
-		fmt.Fprintln(a.err, "\ncleaning up; press Ctrl-C again not to wait")
+		fmt.Fprintln(a.err, "\ncleaning up; press Ctrl-C again to exit at once")
 		<-signals
-		os.Exit(exitInterrupted) // The janitors finish the job.
+		os.Exit(exitInterrupted) // The janitor processes finish the clean-up.
 	}()
 	return a.main(ctx, os.Args[1:])
 }
@@ -169,7 +169,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; did you mean --%s?", err, errmsg.Nearest(unknown.GetSpecifiedName(), names))
 }
 
-// offer completes a flag with some words.
+// offer sets the shell completions of a flag.
 func offer(command *cobra.Command, name string, words ...string) {
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
-// retrying writes twice what it is not told was written.
+// retrying loses one Produce reply, so its producer writes a batch twice.
 const retrying = `version: 1
 cluster: {brokers: 1}
 topics: [{name: orders}]

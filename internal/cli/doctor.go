@@ -83,7 +83,7 @@ func (a *app) doctor(ctx context.Context) error {
 		return nil
 	}
 	if len(usable) > 0 {
-		return fmt.Errorf("the variables ask for the %s runtime, which is not usable; mend that, or set KRAFTCHAOS_RUNTIME=%s", candidates[0], usable[0])
+		return fmt.Errorf("the variables ask for the %s runtime, which is not usable; fix that, or set KRAFTCHAOS_RUNTIME=%s", candidates[0], usable[0])
 	}
-	return errors.New("no cluster can start; mend one of the runtimes above")
+	return errors.New("no cluster can start; fix one of the runtimes above")
 }

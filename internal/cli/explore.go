@@ -31,7 +31,7 @@ const (
 )
 
 type exploreFlags struct {
-	playing
+	scenarioFlags
 	limits                     explore.Limits
 	length                     time.Duration
 	rounds                     int
@@ -47,14 +47,14 @@ func (a *app) exploreCommand() *cobra.Command {
 		Long: `Try generated fault schedules until a promise breaks.
 
 Each round takes the cluster, topics, workload and checks of SCENARIO (default ` + defaultBase + `), and replaces its
-steps by bursts of faults. After each burst all is healed, and the clients have to recover. A round's seed
+steps by bursts of faults. After each burst every fault is healed, and the clients have to recover. A round's seed
 decides its schedule, and the next round has the next seed.`,
 		Example: `  kraftchaos explore --for 10m
   kraftchaos explore orders.yaml --faults kill,partition --at-once 2 --lose-quorum
   kraftchaos explore --seed 1000 --shard 2/4 --rounds 20 -- ./producer {bootstrap} {topic}`,
 		Run: a.does(func(command *cobra.Command, args []string) error { return a.explore(command, args, &f) }),
 	}
-	f.declare(command)
+	f.register(command)
 	flags := command.Flags()
 	flags.Uint64Var(&f.seed, "seed", 0, "the first round's `number` (default $"+seedVariable+", or a random one)")
 	flags.DurationVar(&f.length, "for", 0, "begin no round after this long (default 5m, unless --rounds is given)")
@@ -62,9 +62,9 @@ decides its schedule, and the next round has the next seed.`,
 	flags.StringVar(&f.shard, "shard", "1/1", "as job `I/N`, take every N-th seed; needs --seed")
 	flags.StringSliceVar(&f.limits.Kinds, "faults", nil, "choose only among these `kinds`: "+strings.Join(explore.Kinds(), ", "))
 	flags.IntVar(&f.limits.Faults, "per-round", 4, "the number of faults in a round")
-	flags.IntVar(&f.limits.AtOnce, "at-once", 2, "the most faults in force together")
+	flags.IntVar(&f.limits.AtOnce, "at-once", 2, "the most faults active at the same time")
 	flags.BoolVar(&f.limits.LoseQuorum, "lose-quorum", false, "allow faults that leave no majority of the controllers")
-	flags.DurationVar(&f.limits.Recovery, "recovery", time.Minute, "how long clients have to make progress in a calm spell")
+	flags.DurationVar(&f.limits.Recovery, "recovery", time.Minute, "how long clients have to make progress after each burst")
 	flags.BoolVar(&f.keepGoing, "keep-going", false, "go on after a broken promise")
 	flags.StringVar(&a.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only print the schedules")
@@ -73,15 +73,15 @@ decides its schedule, and the next round has the next seed.`,
 	return command
 }
 
-// mostFaults keeps a round's file within the limits of the format.
-const mostFaults = 1000
+// maxFaults keeps a round's file within the limits of the format.
+const maxFaults = 1000
 
 func (f *exploreFlags) validate(command *cobra.Command) error {
 	switch changed := command.Flags().Changed; {
 	case changed("for") && f.length <= 0, changed("rounds") && f.rounds < 1:
 		return invalid("--for and --rounds must be above 0, or nothing would run")
-	case f.limits.Faults < 1 || f.limits.Faults > mostFaults || f.limits.AtOnce < 1:
-		return invalid("--per-round is 1 to %d, and --at-once at least 1", mostFaults)
+	case f.limits.Faults < 1 || f.limits.Faults > maxFaults || f.limits.AtOnce < 1:
+		return invalid("--per-round is 1 to %d, and --at-once at least 1", maxFaults)
 	case f.limits.Recovery < time.Second || f.limits.Recovery > 24*time.Hour:
 		return invalid("--recovery %s is out of range; use 1s to 24h", f.limits.Recovery)
 	case changed("seed") && f.seed == 0:
@@ -97,11 +97,11 @@ func (f *exploreFlags) validate(command *cobra.Command) error {
 func (f *exploreFlags) seeds(base file.Scenario) (explore.Seeds, error) {
 	seeds := explore.Seeds{First: base.Seed}
 	if seeds.First == 0 {
-		seeds.First, _ = strconv.ParseUint(os.Getenv(seedVariable), 10, 64) // The scenario's config has checked it.
+		seeds.First, _ = strconv.ParseUint(os.Getenv(seedVariable), 10, 64) // Loading the scenario has validated it.
 	}
-	mine, all, _ := strings.Cut(f.shard, "/")
-	seeds.Shard, _ = strconv.Atoi(mine)
-	seeds.Shards, _ = strconv.Atoi(all)
+	shard, shards, _ := strings.Cut(f.shard, "/")
+	seeds.Shard, _ = strconv.Atoi(shard)
+	seeds.Shards, _ = strconv.Atoi(shards)
 	switch {
 	case seeds.Shard < 1 || seeds.Shard > seeds.Shards:
 		return seeds, invalid("--shard %q is not I/N with I from 1 to N, such as 2/4", f.shard)
@@ -112,7 +112,7 @@ func (f *exploreFlags) seeds(base file.Scenario) (explore.Seeds, error) {
 	return seeds, nil
 }
 
-// exploration is a search that is ready to run.
+// exploration holds the state of one search.
 type exploration struct {
 	*exploreFlags
 	command *cobra.Command
@@ -192,20 +192,20 @@ func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 }
 
 func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Stage, round int) (runner.Result, error) {
-	s, options := e.schedule(round), a.options(&e.playing)
+	s, options := e.schedule(round), a.options(&e.scenarioFlags)
 	if e.verbose {
 		options.Log = a.err
 	}
 	options.Rerun = func(uint64) string {
 		return e.commandLine(e.command, slices.Concat([]string{"explore", e.source, fmt.Sprint("--seed=", s.Seed), "--rounds=1"},
-			given(e.command, "faults", "per-round", "at-once", "lose-quorum", "recovery"))...)
+			changedFlags(e.command, "faults", "per-round", "at-once", "lose-quorum", "recovery"))...)
 	}
 	result := stage.Play(ctx, s, options)
 	result.Name, result.Config.Seed = fmt.Sprintf("%s, seed %d", s.Name, s.Seed), s.Seed
-	var file string
+	var saved string
 	var err error
 	if result.Page != "" {
-		file, err = saveBeside(result.Page, s)
+		saved, err = saveBeside(result.Page, s)
 	}
 	if e.json || result.Outcome != runner.Held {
 		a.show(result, e.json)
@@ -213,8 +213,8 @@ func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Sta
 		fmt.Fprintf(a.out, "%s: held in %s, %d acknowledged; %s\n%s", errmsg.Printable(result.Name), result.Took.Round(time.Second),
 			result.History.Count(history.Acknowledged), faultKinds(s, result), errmsg.Table(e.caveats(result)))
 	}
-	if result.Outcome == runner.Broken && file != "" && !e.json {
-		fmt.Fprint(a.out, errmsg.Table([]errmsg.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(file))}}))
+	if result.Outcome == runner.Broken && saved != "" && !e.json {
+		fmt.Fprint(a.out, errmsg.Table([]errmsg.Line{{Label: "shrink", Text: e.commandLine(e.command, "shrink", filepath.Dir(saved))}}))
 	}
 	return result, err
 }
@@ -225,10 +225,10 @@ func (e exploration) caveats(result runner.Result) (lines []errmsg.Line) {
 	for i, v := range result.Verdicts {
 		fresh[i].Name, fresh[i].Unseen = v.Name, slices.DeleteFunc(slices.Clone(v.Unseen), func(entry string) bool { return e.shown[entry] })
 	}
-	for i, blind := range unseen.Lines(fresh) {
+	for i, unseenLines := range unseen.Lines(fresh) {
 		v := result.Verdicts[i]
-		if len(blind) > 0 || v.Summary != "" && !e.shown[v.Name] {
-			lines = append(append(lines, errmsg.Line{Label: "held", Text: strings.TrimSuffix(v.Name+": "+v.Summary, ": ")}), blind...)
+		if len(unseenLines) > 0 || v.Summary != "" && !e.shown[v.Name] {
+			lines = append(append(lines, errmsg.Line{Label: "held", Text: strings.TrimSuffix(v.Name+": "+v.Summary, ": ")}), unseenLines...)
 			e.shown[v.Name] = v.Summary != ""
 		}
 		for _, entry := range v.Unseen {

@@ -139,13 +139,13 @@ func junitArgument(args []string) string {
 }
 
 // writeJUnit does nothing without a file.
-func writeJUnit(file string, results []runner.Result) error {
-	if file == "" {
+func writeJUnit(path string, results []runner.Result) error {
+	if path == "" {
 		return nil
 	}
 	// In "run --junit *.yaml" the flag takes the first scenario for its value.
-	if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) && exists(file) {
-		return fmt.Errorf("--junit would overwrite %s; give it a name of its own, such as results.xml", file)
+	if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) && exists(path) {
+		return fmt.Errorf("--junit would overwrite %s; give it a name of its own, such as results.xml", path)
 	}
 	var all junitSuites
 	for _, r := range results {
@@ -158,10 +158,10 @@ func writeJUnit(file string, results []runner.Result) error {
 	}
 	text, err := xml.MarshalIndent(all, "", "  ")
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(file), 0o755)
+		err = os.MkdirAll(filepath.Dir(path), 0o755)
 	}
 	if err == nil {
-		err = os.WriteFile(file, []byte(xml.Header+string(text)+"\n"), 0o644)
+		err = os.WriteFile(path, []byte(xml.Header+string(text)+"\n"), 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("write the JUnit file: %w; give --junit a writable path", err)

@@ -26,10 +26,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// patience only keeps a hang from lasting; nothing comes near it.
+// patience only ends a hang. No passing test comes near it.
 const patience = 15 * time.Minute
 
-// user has a folder of their own, which also holds their sockets and temporary files.
+// user runs the command in a private folder, which also holds its sockets and temporary files.
 type user struct {
 	*WithT
 	t         *testing.T

@@ -16,7 +16,7 @@ import (
 
 func (a *app) prepareCommand() *cobra.Command {
 	var versions []string
-	var p playing
+	var p scenarioFlags
 	command := &cobra.Command{
 		Use:   "prepare [SCENARIO...]",
 		Short: "Warm the caches, so that the first run is as quick as the rest",
@@ -39,8 +39,8 @@ It starts and stops the default cluster, or that of each scenario. In CI, keep t
 	return command
 }
 
-// configsOf returns each different cluster once.
-func (a *app) configsOf(sources, versions []string, p playing) (configs []harness.Config, err error) {
+// configsOf returns the scenarios' cluster configs, without duplicates.
+func (a *app) configsOf(sources, versions []string, p scenarioFlags) (configs []harness.Config, err error) {
 	if len(sources) == 0 {
 		sources = []string{defaultBase}
 	}

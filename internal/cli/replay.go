@@ -11,10 +11,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 )
 
-// longestIdle bounds a pause between two faults, in which nothing was in force.
+// longestIdle limits a replayed pause during which no fault was active.
 const longestIdle = 10 * time.Second
 
-// replay turns what is done by hand into a scenario. It is safe for concurrent use.
+// replay records the inject and heal commands as a scenario. It is safe for concurrent use.
 type replay struct {
 	mu   sync.Mutex
 	plan file.Scenario
@@ -35,21 +35,21 @@ var (
 	awaitAcks    = file.Step{Await: &file.Await{Acks: 100}}
 )
 
-// inject records a fault that began in a state, which is calm if no other was in force.
-func (r *replay) inject(fault chaos.Fault, began time.Time, calm bool, state harness.State) {
+// inject records a fault. state is the cluster before it, and alone means that no other fault was active.
+func (r *replay) inject(fault chaos.Fault, began time.Time, alone bool, state harness.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case len(r.plan.Steps) == 0:
 		r.add(awaitAcks)
-	case calm && state.Health() == nil:
+	case alone && state.Health() == nil:
 		r.add(awaitHealthy, awaitAcks)
-	case calm:
+	case alone:
 		r.waitUntil(began, longestIdle)
 	default:
 		r.waitUntil(began, 24*time.Hour)
 	}
-	// A client may have made the topic that the fault is about.
+	// The fault may target a topic that a client created.
 	for _, p := range state.Partitions {
 		if _, known := r.plan.Topic(p.Topic); !known && !strings.HasPrefix(p.Topic, "__") {
 			r.plan.Topics = append(r.plan.Topics, file.Topic{
@@ -71,12 +71,12 @@ func (r *replay) heal(what []string, began time.Time) {
 	r.last = time.Now()
 }
 
-// scenario gives each topic a built-in producer in the place of the user's clients, and ends with a recovery.
+// scenario gives each topic a built-in producer instead of the user's clients, and ends with a recovery.
 func (r *replay) scenario(started harness.Config) file.Scenario {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.plan
-	s.Description = "What was done by hand, with built-in producers in the place of the clients."
+	s.Description = "The faults that were injected by hand, with built-in producers instead of the clients."
 	s.Seed, s.Cluster.Kafka, s.Cluster.Port = started.Seed, started.Kafka, 0
 	if len(s.Topics) == 0 {
 		s.Topics = []file.Topic{{Name: "orders"}}

@@ -15,7 +15,7 @@ import (
 )
 
 type runFlags struct {
-	playing
+	scenarioFlags
 	dryRun, keep, quiet bool
 }
 
@@ -23,10 +23,10 @@ func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	command := &cobra.Command{
 		Use:   "run SCENARIO... [-- PROGRAM ARG...]",
-		Short: "Play scenarios, each a file or a built-in name, and print the verdicts",
-		Long: `Play scenarios, each a file or a built-in name, and print the verdicts.
+		Short: "Run scenarios, each a file or a built-in name, and print the verdicts",
+		Long: `Run scenarios, each a file or a built-in name, and print the verdicts.
 
-PROGRAM takes the place of the scenario's producers, or with --as consumer of its consumers, and is judged
+PROGRAM replaces the producers of the scenario's first topic, or with --as consumer its consumers, and is judged
 from the wire. No shell runs it. {bootstrap} and {topic} in its arguments are replaced, and it gets
 KRAFTCHAOS_BOOTSTRAP and KRAFTCHAOS_TOPIC. It should run until it gets SIGTERM.`,
 		Example: `  kraftchaos run leader-crash
@@ -35,12 +35,12 @@ KRAFTCHAOS_BOOTSTRAP and KRAFTCHAOS_TOPIC. It should run until it gets SIGTERM.`
   kraftchaos run coordinator-crash --as consumer -- kcat -b {bootstrap} -G billing {topic}`,
 		Run: a.does(func(command *cobra.Command, args []string) error { return a.run(command, args, &f) }),
 	}
-	f.declare(command)
+	f.register(command)
 	flags := command.Flags()
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides random targets")
 	flags.StringVar(&a.junit, "junit", "", "also write the results to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only validate, and print the normalised scenarios")
-	flags.BoolVar(&f.keep, "keep", false, "keep the evidence of a pass too, as --artifacts does")
+	flags.BoolVar(&f.keep, "keep", false, "also keep the evidence of a passing run, as --artifacts does")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
 	return command
 }
@@ -50,7 +50,7 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	scenarios, err := a.loadAll(sources, &f.playing)
+	scenarios, err := a.loadAll(sources, &f.scenarioFlags)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 	}
 	var results []runner.Result
 	for i, s := range scenarios {
-		options := a.options(&f.playing)
+		options := a.options(&f.scenarioFlags)
 		options.Keep = f.keep || f.artifacts != ""
 		options.Rerun = func(seed uint64) string {
 			return f.commandLine(command, "run", sources[i], fmt.Sprint("--seed=", seed))
@@ -107,15 +107,15 @@ func (a *app) showOverview(results []runner.Result) {
 	}
 }
 
-// loadAll reports the mistakes of every file before any is played.
-func (a *app) loadAll(sources []string, p *playing) ([]file.Scenario, error) {
+// loadAll reports the mistakes of every file before any runs.
+func (a *app) loadAll(sources []string, p *scenarioFlags) ([]file.Scenario, error) {
 	if len(sources) == 0 {
 		return nil, invalid("name a scenario: a file, or one of %s", strings.Join(file.BuiltIns(), ", "))
 	}
 	scenarios, errs := make([]file.Scenario, len(sources)), make([]error, len(sources))
 	for i, source := range sources {
 		if scenarios[i], errs[i] = p.load(source); errs[i] != nil && p.json {
-			a.printJSON(summarise(runner.Result{Name: source, Outcome: runner.Invalid, Failure: errs[i].Error()}))
+			a.printJSON(summarize(runner.Result{Name: source, Outcome: runner.Invalid, Failure: errs[i].Error()}))
 		}
 	}
 	return scenarios, errors.Join(errs...)

@@ -40,7 +40,7 @@ func (a *app) scenariosCommand() *cobra.Command {
 func (a *app) listScenarios() error {
 	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
 	for _, name := range file.BuiltIns() {
-		// Only a bad variable makes one invalid, which need not keep it off the list.
+		// Only a bad environment variable can fail the load, and the scenario should still be listed.
 		s, _ := file.Load(name, "")
 		fmt.Fprintf(table, "%s\t%s\n", name, s.Description)
 	}

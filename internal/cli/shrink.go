@@ -23,11 +23,11 @@ import (
 )
 
 type shrinkFlags struct {
-	playing
-	output, promise string
-	tries, confirm  int
-	length          time.Duration
-	verbose         bool
+	scenarioFlags
+	output, checkName string
+	tries, confirm    int
+	length            time.Duration
+	verbose           bool
 }
 
 func (a *app) shrinkCommand() *cobra.Command {
@@ -35,19 +35,19 @@ func (a *app) shrinkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "shrink FAILURE [-- PROGRAM ARG...]",
 		Short: "Reduce a failing schedule to a small scenario that breaks the same promise",
-		Long: `Reduce a failing schedule to a small scenario that breaks the same promise.
+		Long: `Reduce a failing schedule to a small scenario that breaks the same checkName.
 
 FAILURE is a scenario, or the folder of evidence that explore printed. Faults are removed until no single
 one can go. The result is then run on fresh clusters, to say how often it reproduces.
-The exit code is 1, as the promise is broken, or 3 if it could not be made to break.`,
+The exit code is 1, as the checkName is broken, or 3 if it could not be made to break.`,
 		Example: `  kraftchaos shrink artifacts/baseline/20260131T120000
   kraftchaos shrink long.yaml --output small.yaml --tries 3`,
 		Run: a.does(func(command *cobra.Command, args []string) error { return a.shrink(command, args, &f) }),
 	}
-	f.declare(command)
+	f.register(command)
 	flags := command.Flags()
 	flags.StringVarP(&f.output, "output", "o", "", "the `file` to write (default NAME-shrunk.yaml, or with a number if that exists)")
-	flags.StringVar(&f.promise, "check", "", "the `name` of the check that must stay broken (default the first that is)")
+	flags.StringVar(&f.checkName, "check", "", "the `name` of the check that must stay broken (default the first that is)")
 	flags.IntVar(&f.tries, "tries", 2, "how often a schedule is run before it counts as harmless")
 	flags.IntVar(&f.confirm, "confirm", 5, "how often the result is run")
 	flags.DurationVar(&f.length, "for", 30*time.Minute, "try no smaller schedule after this long")
@@ -55,8 +55,8 @@ The exit code is 1, as the promise is broken, or 3 if it could not be made to br
 	return command
 }
 
-// shrinking is the search for a small scenario.
-type shrinking struct {
+// shrinker holds the state of one shrink command.
+type shrinker struct {
 	*app
 	*shrinkFlags
 	ctx   context.Context
@@ -76,32 +76,32 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 	case f.tries < 1 || f.confirm < 1 || f.length <= 0:
 		return invalid("--tries, --confirm and --for must be above 0")
 	}
-	h := &shrinking{app: a, shrinkFlags: f, ctx: command.Context()}
+	h := &shrinker{app: a, shrinkFlags: f, ctx: command.Context()}
 	defer func() { err = errors.Join(err, h.stage.Close()) }()
-	whole, known, err := h.open(sources[0])
+	original, known, err := h.open(sources[0])
 	if err != nil {
 		return err
 	}
-	a.warn(whole, f.role())
+	a.warn(original, f.role())
 	failure, broke := known, true
-	if _, broken := h.breach(known); !broken {
-		if failure, broke, err = h.attempt(whole, f.tries); err != nil {
+	if _, broken := h.brokenVerdict(known); !broken {
+		if failure, broke, err = h.attempt(original, f.tries); err != nil {
 			return err
 		}
 	}
 	if !broke {
 		a.conclude(runner.Inconclusive)
-		fmt.Fprintf(a.err, "inconclusive: %s was not broken in %s, so there is nothing to shrink; raise --tries\n", cmp.Or(f.promise, "a promise"), count(f.tries, "run"))
+		fmt.Fprintf(a.err, "inconclusive: %s was not broken in %s, so there is nothing to shrink; raise --tries\n", cmp.Or(f.checkName, "a promise"), count(f.tries, "run"))
 		return nil
 	}
-	return h.reduce(command, whole, failure)
+	return h.reduce(command, original, failure)
 }
 
-// open also returns what a folder of evidence tells of the failure, which saves a run.
-func (h *shrinking) open(source string) (s file.Scenario, known runner.Result, err error) {
-	var kept *evidence.Bundle
+// open loads the scenario. For a bundle it also returns the recorded failure, which saves a run.
+func (h *shrinker) open(source string) (s file.Scenario, known runner.Result, err error) {
+	var bundle *evidence.Bundle
 	if info, statErr := os.Stat(source); statErr == nil && info.IsDir() && !slices.Contains(file.BuiltIns(), source) {
-		if kept, err = readRun(source); err != nil {
+		if bundle, err = readRun(source); err != nil {
 			return s, known, err
 		}
 		if source = filepath.Join(source, scenarioFile); !exists(source) {
@@ -111,8 +111,8 @@ func (h *shrinking) open(source string) (s file.Scenario, known runner.Result, e
 	if s, err = h.load(source); err != nil {
 		return s, known, err
 	}
-	if kept != nil {
-		known.History, known.Verdicts = kept.Last()
+	if bundle != nil {
+		known.History, known.Verdicts = bundle.Last()
 		known.Strikes = explore.Strikes(s, known.History.Faults)
 		if h.program == nil && slices.ContainsFunc(known.Verdicts, func(v check.Verdict) bool { return v.Name == runner.ProgramVerdict }) {
 			return s, known, invalid("that run judged a program; name it again, after --")
@@ -121,7 +121,7 @@ func (h *shrinking) open(source string) (s file.Scenario, known runner.Result, e
 	return s, known, h.validate(source, s)
 }
 
-func (h *shrinking) validate(source string, s file.Scenario) error {
+func (h *shrinker) validate(source string, s file.Scenario) error {
 	names := []string{"progress", runner.ProgramVerdict}
 	for _, c := range s.Checks {
 		names = append(names, string(c))
@@ -131,8 +131,8 @@ func (h *shrinking) validate(source string, s file.Scenario) error {
 	switch {
 	case len(s.Faults()) == 0:
 		return invalid("%s injects no fault, so there is nothing to shrink", source)
-	case h.promise != "" && !slices.Contains(names, h.promise):
-		return invalid("--check: %w", errmsg.Unknown("check of this scenario", h.promise, names))
+	case h.checkName != "" && !slices.Contains(names, h.checkName):
+		return invalid("--check: %w", errmsg.Unknown("check of this scenario", h.checkName, names))
 	case os.SameFile(from, to):
 		return invalid("--output would overwrite the scenario itself; name another file")
 	case to != nil && to.IsDir(), !exists(filepath.Dir(h.output)):
@@ -141,18 +141,18 @@ func (h *shrinking) validate(source string, s file.Scenario) error {
 	return nil
 }
 
-// breach returns the verdict on the promise if that is broken. Until a promise is chosen, any will do.
-func (h *shrinking) breach(result runner.Result) (check.Verdict, bool) {
+// brokenVerdict returns the verdict of the chosen check if it is broken. Until a check is chosen, any broken one counts.
+func (h *shrinker) brokenVerdict(result runner.Result) (check.Verdict, bool) {
 	for _, v := range result.Verdicts {
-		if v.Status == check.Broken && (h.promise == "" || v.Name == h.promise) {
+		if v.Status == check.Broken && (h.checkName == "" || v.Name == h.checkName) {
 			return v, true
 		}
 	}
 	return check.Verdict{}, false
 }
 
-func (h *shrinking) attempt(s file.Scenario, tries int) (result runner.Result, broke bool, err error) {
-	options := h.options(&h.playing)
+func (h *shrinker) attempt(s file.Scenario, tries int) (result runner.Result, broke bool, err error) {
+	options := h.options(&h.scenarioFlags)
 	if options.Discard = true; h.verbose {
 		options.Log = h.err
 	}
@@ -165,7 +165,7 @@ func (h *shrinking) attempt(s file.Scenario, tries int) (result runner.Result, b
 			return result, false, errors.New(strings.TrimPrefix(strings.TrimSpace(result.Text()), runner.Environment.String()+": "))
 		}
 		outcome := "held"
-		if v, broken := h.breach(result); broken {
+		if v, broken := h.brokenVerdict(result); broken {
 			outcome, broke = v.Name+" broken", true
 		} else if result.Outcome != runner.Held {
 			outcome = result.Headline()
@@ -175,27 +175,27 @@ func (h *shrinking) attempt(s file.Scenario, tries int) (result runner.Result, b
 	return result, broke, nil
 }
 
-func (h *shrinking) reduce(command *cobra.Command, whole file.Scenario, failure runner.Result) error {
-	v, _ := h.breach(failure)
-	h.promise = v.Name
-	if slices.Contains(whole.Checks, file.Check(v.Name)) {
-		whole.Checks = []file.Check{file.Check(v.Name)}
+func (h *shrinker) reduce(command *cobra.Command, original file.Scenario, failure runner.Result) error {
+	v, _ := h.brokenVerdict(failure)
+	h.checkName = v.Name
+	if slices.Contains(original.Checks, file.Check(v.Name)) {
+		original.Checks = []file.Check{file.Check(v.Name)}
 	}
 	var suspects [][]int
 	if len(v.Marks) > 0 {
-		suspects = explore.Suspects(whole, failure.Strikes, v.Marks[0].At)
+		suspects = explore.Suspects(original, failure.Strikes, v.Marks[0].At)
 	} else if len(failure.Strikes) > 0 { // A stall ends the steps, so the last fault came just before it.
-		suspects = explore.Suspects(whole, failure.Strikes, failure.History.End)
+		suspects = explore.Suspects(original, failure.Strikes, failure.History.End)
 	}
-	h.output = cmp.Or(h.output, unusedName(whole.Name))
-	found := shrunk{Promise: v.Name, Before: len(whole.Faults()), File: h.output}
+	h.output = cmp.Or(h.output, unusedName(original.Name))
+	found := shrunk{Promise: v.Name, Before: len(original.Faults()), File: h.output}
 	// The file is always the smallest so far, so an interrupt loses nothing.
-	saveErr := found.save(whole)
+	saveErr := found.save(original)
 	if saveErr != nil {
 		return saveErr
 	}
 	deadline := time.Now().Add(h.length)
-	small, err := explore.Shrink(whole, suspects, func(s file.Scenario) (bool, error) {
+	small, err := explore.Shrink(original, suspects, func(s file.Scenario) (bool, error) {
 		if time.Now().After(deadline) {
 			return false, errOutOfTime
 		}
@@ -219,16 +219,16 @@ func (h *shrinking) reduce(command *cobra.Command, whole file.Scenario, failure 
 	}
 	found.Rerun = h.commandLine(command, "run", h.output)
 	err = errors.Join(err, found.save(small))
-	h.announce(found, small)
+	h.printResult(found, small)
 	return err
 }
 
-// shrunk is what shrinking came to.
+// shrunk is the result of the shrink command.
 type shrunk struct {
 	Promise string `json:"check"`
 	Before  int    `json:"faultsBefore"`
 	After   int    `json:"faults"`
-	// Minimal is whether the search came to its end.
+	// Minimal reports whether the search finished.
 	Minimal    bool   `json:"minimal"`
 	Reproduced int    `json:"reproduced"`
 	Runs       int    `json:"runs"`
@@ -242,7 +242,7 @@ func (r shrunk) String() string {
 		text = fmt.Sprintf("shrunk from %s to %d; how often that breaks %s is not measured", count(r.Before, "fault"), r.After, r.Promise)
 	}
 	if !r.Minimal {
-		text += "; the search was cut short, so more faults may be needless"
+		text += "; the search was cut short, so more faults may be unnecessary"
 	}
 	return text
 }
@@ -256,7 +256,7 @@ func (r *shrunk) save(s file.Scenario) error {
 	return nil
 }
 
-func (h *shrinking) announce(found shrunk, small file.Scenario) {
+func (h *shrinker) printResult(found shrunk, small file.Scenario) {
 	if found.Reproduced > 0 {
 		h.conclude(runner.Broken)
 	}
@@ -277,9 +277,9 @@ var unsafeInFileName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 
 func unusedName(name string) string {
 	stem := strings.Trim(unsafeInFileName.ReplaceAllString(name[:min(len(name), 100)]+"-shrunk", "-"), "-")
-	file := stem + ".yaml"
-	for n := 2; exists(file); n++ {
-		file = fmt.Sprintf("%s-%d.yaml", stem, n)
+	path := stem + ".yaml"
+	for n := 2; exists(path); n++ {
+		path = fmt.Sprintf("%s-%d.yaml", stem, n)
 	}
-	return file
+	return path
 }

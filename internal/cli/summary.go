@@ -21,7 +21,7 @@ type summary struct {
 	Sends    sends           `json:"sends"`
 	Verdicts []verdict       `json:"verdicts"`
 	Failure  string          `json:"failure,omitzero"`
-	// Evidence is the bundle's folder, if that was kept.
+	// Evidence is the bundle's folder, if it was kept.
 	Evidence string `json:"evidence,omitzero"`
 	Report   string `json:"report,omitzero"`
 	// EvidenceError says why the evidence could not be written.
@@ -52,7 +52,7 @@ func evidenceError(r runner.Result) string {
 	return r.Unkept.Error()
 }
 
-func summarise(r runner.Result) summary {
+func summarize(r runner.Result) summary {
 	s := summary{
 		Name: r.Name, Outcome: r.Outcome, Seed: r.Config.Seed, Kafka: r.Config.Kafka, Runtime: r.Config.Runtime,
 		Seconds: r.Took.Round(time.Millisecond).Seconds(), Verdicts: []verdict{}, Failure: r.Failure, Rerun: r.History.Rerun, EvidenceError: evidenceError(r),

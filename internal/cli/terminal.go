@@ -13,7 +13,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
-// terminalOf returns the descriptor of a stream that a person reads on a capable terminal.
+// terminalOf returns the descriptor of a stream that is a terminal with cursor control.
 func terminalOf(stream io.Writer) (descriptor int, ok bool) {
 	file, isFile := stream.(*os.File)
 	if !isFile || os.Getenv("TERM") == "dumb" {
@@ -22,7 +22,7 @@ func terminalOf(stream io.Writer) (descriptor int, ok bool) {
 	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
-// paint colours the first line of a text by its outcome, if that goes to a terminal.
+// paint colours the first line of a text by its outcome, if standard output is a terminal.
 func (a *app) paint(outcome runner.Outcome, text string) string {
 	if _, ok := terminalOf(a.out); !ok || os.Getenv("NO_COLOR") != "" {
 		return text

@@ -3,7 +3,7 @@ const LANE = 19;
 const PLOT = 50;
 const CHARACTER = 6.7;
 
-/** Shortens a text to a width, from its middle if its end tells it from others. @param {string} text @param {number} width */
+/** Shortens a text to a width, from its middle if its end distinguishes it from others. @param {string} text @param {number} width */
 function fit(text, width, keepEnd = 0) {
   const room = Math.floor(width / CHARACTER);
   if (text.length <= room) return text;

@@ -45,7 +45,7 @@ function timeOf(event) {
   return chart.timeAt(event.clientX - root.getBoundingClientRect().left);
 }
 
-/** A press on a tick or a mark knows its exact time. @type {{x: number, at: number, exact?: string | null} | null} */
+/** A press on a tick or a mark uses its exact time. @type {{x: number, at: number, exact?: string | null} | null} */
 let press = null;
 root.addEventListener("pointerdown", (event) => {
   if (event.button !== 0) return;

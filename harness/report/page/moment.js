@@ -40,7 +40,7 @@ function listAround(list, rows, at, moveTo) {
   list.scrollTop = now.offsetTop - list.clientHeight / 2;
 }
 
-/** Says what was out of the ordinary at a time. @param {Run} run @param {number} at */
+/** Describes the faults and unhealthy states at a time. @param {Run} run @param {number} at */
 function stateAt(run, at) {
   const then = (/** @type {Lane} */ lane) => (lane.spans ?? []).filter((span) => span.from <= at && (at < span.to || span.to === run.to));
   const faults = run.faults.flatMap(then).map((span) => span.text);

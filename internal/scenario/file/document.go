@@ -23,7 +23,7 @@ const (
 	maxExpanded = 8 << 20
 )
 
-// parseDocument returns the file's one YAML document, or the mistake that keeps it from being read.
+// parseDocument returns the file's one YAML document, or the mistake that prevents reading it.
 func parseDocument(content []byte) (*yaml.Node, *Mistake) {
 	text, mistake := decodeText(content)
 	if mistake != nil {
@@ -104,7 +104,7 @@ func syntaxMistake(text string, err error) *Mistake {
 	if mistake.Line < 1 || mistake.Line > len(lines) {
 		return mistake
 	}
-	// A key whose colon has no plain space after it is no key, which may only show in the next line.
+	// YAML needs a plain space after a key's colon, and may only report the lack of it on the next line.
 	line, near := strings.TrimLeft(lines[mistake.Line-1], " "), max(mistake.Line-2, 0)
 	switch odd := slices.IndexFunc(lines[near:mistake.Line], func(l string) bool { return strings.ContainsFunc(l, isOddSpace) }); {
 	case strings.HasPrefix(line, "\t"):
@@ -123,7 +123,7 @@ func isOddSpace(r rune) bool { return r > unicode.MaxASCII && unicode.IsSpace(r)
 
 var tooDeep = fmt.Sprintf("values are nested more than %d deep, the limit for a scenario, or an alias is inside its own anchor", maxDepth)
 
-// size adds up a document as its aliases make it.
+// size measures a document with its aliases expanded.
 type size struct{ values, bytes int }
 
 func (s *size) measure(node *yaml.Node, depth int) *Mistake {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// field is what the tags say about one key.
+// field describes one key, as given by its struct tags.
 type field struct {
 	index            int
 	kind             reflect.Type
@@ -47,7 +47,7 @@ func anyField(field) bool     { return true }
 func isChoice(f field) bool   { return f.choice }
 func isRequired(f field) bool { return f.required }
 
-// The types that are not read as their kind is.
+// The types that need special parsing.
 var (
 	durationType = reflect.TypeFor[time.Duration]()
 	awaitType    = reflect.TypeFor[Await]()

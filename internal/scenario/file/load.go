@@ -40,7 +40,7 @@ func BuiltIn(name string) ([]byte, error) {
 	return builtIns.ReadFile("builtin/" + name + ".yaml")
 }
 
-// Load reads a built-in scenario by its name, or else a file. role is that of the program that it will run with.
+// Load reads a built-in scenario by its name, or else a file. role is the program's role, or empty if there is none.
 // Its errors wrap harness.ErrInvalid.
 func Load(source string, role Role) (Scenario, error) {
 	content, unknown := BuiltIn(source)
@@ -84,7 +84,7 @@ func Parse(file string, content []byte, role Role) (Scenario, error) {
 	return s, r.err(file)
 }
 
-// checkVersion comes first and alone, as a later format may have changed the rest.
+// checkVersion runs before anything else, because a later format may have changed the other keys.
 func checkVersion(document *yaml.Node) *Mistake {
 	if document.Kind != yaml.MappingNode {
 		return nil

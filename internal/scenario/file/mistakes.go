@@ -28,10 +28,10 @@ type Mistakes struct {
 	List []Mistake
 }
 
-// These keep the report of a file that is no scenario at all readable.
+// These limits keep the error readable when the file is not a scenario at all.
 const (
-	mostShown    = 100
-	longestShown = 700
+	mostShown        = 100
+	maxMistakeLength = 700
 )
 
 func (m *Mistakes) Error() string {
@@ -41,8 +41,8 @@ func (m *Mistakes) Error() string {
 		if mistake.Line > 0 {
 			place += fmt.Sprintf(":%d:%d", mistake.Line, mistake.Column)
 		}
-		if len(text) > longestShown {
-			text = strings.ToValidUTF8(text[:longestShown/2]+" ... "+text[len(text)-longestShown/2:], "")
+		if len(text) > maxMistakeLength {
+			text = strings.ToValidUTF8(text[:maxMistakeLength/2]+" ... "+text[len(text)-maxMistakeLength/2:], "")
 		}
 		lines = append(lines, place+": "+errmsg.Printable(text))
 	}
@@ -52,10 +52,10 @@ func (m *Mistakes) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Unwrap makes the error one of bad input.
+// Unwrap returns harness.ErrInvalid.
 func (*Mistakes) Unwrap() error { return harness.ErrInvalid }
 
-// address names a value of a file by the keys and indexes that lead to it, each after a separator that no key has.
+// address is the path to a value in a file: keys and indexes, each preceded by separator.
 type address string
 
 const separator = "\x00"
@@ -73,7 +73,7 @@ const root address = ""
 type review struct {
 	mistakes []Mistake
 	nodes    map[address]*yaml.Node
-	// unread marks each value that could not be read, and so is not criticised again. holdsUnread marks those around it.
+	// unread marks values that could not be parsed, so that they cause no further mistakes. holdsUnread marks their parents.
 	unread, holdsUnread map[address]bool
 }
 
@@ -83,7 +83,7 @@ func newReview() *review {
 
 var quotedWord = regexp.MustCompile(`unknown [a-z ]+ "([^"\\]+)"`)
 
-// note adds a mistake for each line of an error, and points to the word that it is about.
+// note adds a mistake for each line of an error, and points to the unknown word if there is one.
 func (r *review) note(node *yaml.Node, err error) {
 	for text := range strings.SplitSeq(err.Error(), "\n") {
 		mistake := Mistake{Text: strings.TrimSpace(text)}
@@ -97,7 +97,7 @@ func (r *review) note(node *yaml.Node, err error) {
 	}
 }
 
-// misread notes a value that could not be read.
+// misread reports a value that could not be parsed.
 func (r *review) misread(at address, node *yaml.Node, err error) {
 	r.note(node, err)
 	for r.unread[at] = true; at != root; at = at.parent() {
@@ -105,7 +105,7 @@ func (r *review) misread(at address, node *yaml.Node, err error) {
 	}
 }
 
-// object notes a value that was read, and makes no sense. One that the file left out is placed at what should hold it.
+// object reports a value that parsed but is invalid. A missing value is reported at its parent.
 func (r *review) object(at address, err error) {
 	if err == nil || r.holdsUnread[at] {
 		return

@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// read fills a value from a node, as far as that goes. rules are those of the key that holds it.
+// read fills as much of a value as it can from a node. rules describe the value's key.
 func (r *review) read(at address, node *yaml.Node, into reflect.Value, rules field) {
 	node = resolved(node)
 	r.nodes[at] = node
@@ -64,7 +64,7 @@ func shapeOf(node *yaml.Node) string {
 	return fmt.Sprintf("%q", node.Value)
 }
 
-// readScalar goes by the text, and not by what YAML takes it for: 4.10 is a version, and "3" a number.
+// readScalar parses the text and ignores its YAML type, so 4.10 is a version and "3" is a number.
 func readScalar(raw string, into reflect.Value, rules field) error {
 	text := strings.TrimSpace(raw)
 	switch {
@@ -96,7 +96,7 @@ func readScalar(raw string, into reflect.Value, rules field) error {
 		return fmt.Errorf("%s is empty; give it a value", rules.key)
 	}
 	into.SetString(text)
-	if special, ok := into.Interface().(word); ok {
+	if special, ok := into.Interface().(normalizer); ok {
 		normal, err := special.normal()
 		if err != nil {
 			return err
@@ -118,10 +118,10 @@ func readState(text string, into *Await) error {
 	return nil
 }
 
-// limitKey stands for the word after a check's name.
+// limitKey is the YAML key for the word after a check's name.
 const limitKey = "limit"
 
-// readCheck takes NAME: LIMIT and NAME: {option: value} for the spelling that they stand for.
+// readCheck converts NAME: LIMIT and NAME: {option: value} to the one-line form.
 func (r *review) readCheck(at address, node *yaml.Node, into reflect.Value) error {
 	entries := r.entries(node)
 	if len(entries) != 1 {
@@ -157,7 +157,7 @@ func (r *review) readStruct(at address, node *yaml.Node, into reflect.Value, rul
 	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return fmt.Errorf("%s takes keys with values, such as \"%s: ...\", not %s", rules.key, keys[0], shapeOf(node))
 	}
-	// meant holds the keys that are there, and those that an unknown one is nearest to.
+	// meant holds the keys that are present, and the likely correction of each misspelt one.
 	meant, misspelt := map[string]bool{}, false
 	var chosen []string
 	for _, e := range r.entries(node) {
@@ -222,7 +222,7 @@ func (r *review) readList(at address, node *yaml.Node, into reflect.Value, rules
 
 type entry struct{ key, value *yaml.Node }
 
-// entries returns a mapping's own, and then those that it merges with << and does not override.
+// entries returns a mapping's own entries, followed by the entries merged with << that it does not override.
 func (r *review) entries(mapping *yaml.Node) []entry {
 	var own, merged []entry
 	seen := map[string]*yaml.Node{}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Version is that of the format. A reader takes every version up to its own.
+// Version is the version of the file format. A reader takes every version up to its own.
 const Version = 1
 
 // Scenario is a whole file.
@@ -37,27 +37,27 @@ type Cluster struct {
 	Timers         string                    `key:"timers" enum:"short,kafka" doc:"Short timers, which is the default, or Kafka's own."`
 	Settings       map[string]string         `key:"settings" doc:"Kafka properties for every node."`
 	NodeSettings   map[int]map[string]string `key:"node-settings" doc:"Kafka properties for single nodes, by id."`
-	Racks          []string                  `key:"racks" doc:"Dealt to the brokers in turn."`
+	Racks          []string                  `key:"racks" doc:"Assigned to the brokers in turn."`
 	LogDirs        int                       `key:"log-dirs" min:"1" doc:"Data directories on each broker."`
-	Security       Security                  `key:"security" doc:"What the brokers demand of clients. By default that is nothing."`
-	Port           int                       `key:"port" doc:"The bootstrap port of broker 1, which those of the others follow."`
+	Security       Security                  `key:"security" doc:"TLS, SASL and ACLs for clients. The default is none."`
+	Port           int                       `key:"port" doc:"The bootstrap port of broker 1. Broker 2 gets the next port, and so on."`
 	Runtime        string                    `key:"runtime" enum:"docker,local" doc:"The default is KRAFTCHAOS_RUNTIME, or else Docker if an engine answers."`
-	Timeout        time.Duration             `key:"timeout" doc:"Bounds each wait. The default is 90s."`
+	Timeout        time.Duration             `key:"timeout" doc:"The limit for each wait. The default is 90s."`
 }
 
-// Security is a harness.Security, and what its users are allowed.
+// Security is a harness.Security, with the ACLs to create.
 type Security struct {
 	TLS   string   `key:"tls" enum:"server,mutual" doc:"Who presents a certificate: the brokers, or the clients too."`
 	SASL  string   `key:"sasl" enum:"PLAIN,SCRAM-SHA-256,SCRAM-SHA-512" doc:"How clients log in."`
-	Users []string `key:"users" doc:"Those besides admin. A program runs as the first."`
-	ACLs  bool     `key:"acls" doc:"Denies those users whatever is not allowed."`
-	Allow []ACL    `key:"allow" doc:"What they are allowed."`
+	Users []string `key:"users" doc:"The users besides admin. A program runs as the first."`
+	ACLs  bool     `key:"acls" doc:"Denies the users everything that allow does not list."`
+	Allow []ACL    `key:"allow" doc:"The ACLs to create."`
 }
 
 // ACL is a harness.ACL.
 type ACL struct {
 	User      string `key:"user,required" doc:"One of the users."`
-	Operation string `key:"operation,required" doc:"One of Kafka's, such as read or write."`
+	Operation string `key:"operation,required" doc:"A Kafka operation, such as read or write."`
 	Resource  string `key:"resource,required" doc:"topic:NAME, group:NAME, transactional-id:NAME or cluster."`
 }
 
@@ -69,7 +69,7 @@ type Topic struct {
 	MinISR     int               `key:"min-isr" min:"1" doc:"The default is one less than the replicas, and at least 1."`
 	Placement  [][]int           `key:"placement" min:"1" doc:"The brokers of each partition, the preferred leader first."`
 	Settings   map[string]string `key:"settings" doc:"Topic properties, such as retention.ms."`
-	ID         Identity          `key:"id" doc:"Where a record carries what makes it unique: key, header:NAME or json:PATH."`
+	ID         Identity          `key:"id" doc:"Where a record carries its unique id: key, header:NAME or json:PATH."`
 }
 
 // Workload is one client.
@@ -130,18 +130,18 @@ type Step struct {
 	Wait   time.Duration `key:"wait,choice" doc:"A time to wait."`
 
 	Name     string        `key:"name" doc:"With inject: a name for the fault, for later steps."`
-	Optional bool          `key:"optional" doc:"With inject: go on if the cluster cannot take the fault just then, or no traffic meets it."`
+	Optional bool          `key:"optional" doc:"With inject: continue if the fault cannot be injected at that moment, or affects no traffic."`
 	Within   time.Duration `key:"within" doc:"With await: how long it may take. The default is the cluster's timeout."`
 }
 
-// Await is a condition. One that is a State is written as that word alone.
+// Await is a condition. A State is written as a single word.
 type Await struct {
 	State State
 
 	Acks      int    `key:"acks,choice" min:"1" doc:"This many sends that begin from now on are acknowledged."`
 	Processed int    `key:"processed,choice" min:"1" doc:"The consumers process this many more records."`
 	NewLeader string `key:"new-leader,choice" doc:"TOPIC/P has another leader than before the fault."`
-	Hits      int    `key:"hits,choice" min:"1" doc:"A protocol fault has struck this often, or with 1 a trigger has fired."`
+	Hits      int    `key:"hits,choice" min:"1" doc:"A protocol fault has matched this many requests, or with 1 a trigger has fired."`
 
 	Topic string `key:"topic" doc:"With acks or processed: only the workload of this topic. The default is each."`
 	Of    string `key:"of" doc:"With hits: the name or the spelling of the fault. The default is the latest."`
@@ -159,7 +159,7 @@ const (
 
 var states = []string{string(Healthy), string(Quorum), string(NewController)}
 
-// Role is the part that a program plays. It is empty if there is no program.
+// Role says whether the user's program produces or consumes. It is empty if there is no program.
 type Role string
 
 // The roles.
@@ -168,10 +168,10 @@ const (
 	Consumer Role = "consumer"
 )
 
-// All is what a step heals to heal everything.
+// All is the value of heal that heals every fault.
 const All = "all"
 
-// Answers reports whether a step injects the fault that a later one refers to.
+// Answers reports whether the step injects the fault with this name or spelling.
 func (s Step) Answers(reference string) bool {
 	if s.Inject == "" {
 		return false
@@ -180,7 +180,7 @@ func (s Step) Answers(reference string) bool {
 	return s.Name == reference || err == nil && spelt == string(s.Inject)
 }
 
-// Refers returns what the step says about an earlier fault. It is empty for a step about none, or about all.
+// Refers returns the name or spelling by which the step refers to an earlier fault, or "" if it refers to no single fault.
 func (s Step) Refers() string {
 	switch {
 	case s.Await != nil:
@@ -206,7 +206,7 @@ func (s Scenario) Subject(i int) int {
 	return -1
 }
 
-// Faults returns the indexes of the steps that inject one.
+// Faults returns the indexes of the steps that inject a fault.
 func (s Scenario) Faults() (steps []int) {
 	for i, step := range s.Steps {
 		if step.Inject != "" {

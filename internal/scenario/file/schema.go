@@ -21,12 +21,12 @@ type schema struct {
 	Items       *schema            `json:"items,omitzero"`
 	Properties  map[string]*schema `json:"properties,omitzero"`
 	Names       *schema            `json:"propertyNames,omitzero"`
-	// Others is a schema, or false.
-	Others   json.RawMessage `json:"additionalProperties,omitzero"`
-	MostKeys int             `json:"maxProperties,omitzero"`
-	Required []string        `json:"required,omitzero"`
-	OneOf    []*schema       `json:"oneOf,omitzero"`
-	AnyOf    []*schema       `json:"anyOf,omitzero"`
+	// Additional is a schema, or false.
+	Additional    json.RawMessage `json:"additionalProperties,omitzero"`
+	MaxProperties int             `json:"maxProperties,omitzero"`
+	Required      []string        `json:"required,omitzero"`
+	OneOf         []*schema       `json:"oneOf,omitzero"`
+	AnyOf         []*schema       `json:"anyOf,omitzero"`
 }
 
 // Schema returns the format as a JSON Schema, for editors.
@@ -60,7 +60,7 @@ func schemaOf(t reflect.Type, rules field) *schema {
 		return &schema{AnyOf: []*schema{
 			names,
 			{Type: []string{"string"}, Pattern: "^(" + strings.Join(check.Names(), "|") + ") "},
-			{Type: []string{"object"}, Names: names, MostKeys: 1},
+			{Type: []string{"object"}, Names: names, MaxProperties: 1},
 		}}
 	case rules.enum != nil:
 		return &schema{Enum: enumOf(rules.enum)}
@@ -70,11 +70,11 @@ func schemaOf(t reflect.Type, rules field) *schema {
 		return &schema{Type: []string{"array"}, Items: schemaOf(t.Elem(), rules)}
 	case t.Kind() == reflect.Map:
 		values, _ := json.Marshal(schemaOf(t.Elem(), field{}))
-		return &schema{Type: []string{"object"}, Others: values}
+		return &schema{Type: []string{"object"}, Additional: values}
 	case t.Kind() == reflect.Bool:
 		return typed("boolean")
 	case t.Kind() == reflect.String:
-		// YAML takes kafka: 4.1 for a number, and a setting's value may be anything.
+		// YAML reads kafka: 4.1 as a number, and a setting's value may be anything.
 		return typed("string", "number", "boolean")
 	}
 	return &schema{Type: []string{"integer"}, Minimum: &rules.least}
@@ -82,7 +82,7 @@ func schemaOf(t reflect.Type, rules field) *schema {
 
 func objectSchema(t reflect.Type) *schema {
 	fields := fieldsOf(t)
-	object := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Others: json.RawMessage("false"), Required: keysOf(fields, isRequired)}
+	object := &schema{Type: []string{"object"}, Properties: map[string]*schema{}, Additional: json.RawMessage("false"), Required: keysOf(fields, isRequired)}
 	for _, f := range fields {
 		object.Properties[f.key] = schemaOf(f.kind, f)
 		object.Properties[f.key].Description = f.doc

@@ -13,7 +13,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// The limits on a workload, which keep a slip of the finger from exhausting the machine.
+// The limits on a workload, so that a typo cannot exhaust the machine.
 const (
 	maxEntries     = 1000
 	maxMembers     = 100
@@ -21,7 +21,7 @@ const (
 	maxSize        = 16 << 20
 )
 
-// validate finds what only the whole scenario shows, with no cluster.
+// validate checks the scenario as a whole, without a cluster.
 func (r *review) validate(s Scenario, role Role) {
 	if len(s.Topics) > maxEntries || len(s.Workload) > maxEntries {
 		r.note(r.nodes[root], fmt.Errorf("a scenario has at most %d topics, and as many workloads", maxEntries))
@@ -41,8 +41,8 @@ func (r *review) validate(s Scenario, role Role) {
 	}
 }
 
-// inFileWords puts the file's keys in the place of the Go names in the library's errors.
-var inFileWords = strings.NewReplacer(
+// toFileKeys replaces the Go names in the library's errors with the file's keys.
+var toFileKeys = strings.NewReplacer(
 	"DynamicQuorum", "dynamic-quorum", "NodeSettings", "node-settings", "ReleaseVersion", "release-version", "LogDirs", "log-dirs", "MinISR", "min-isr",
 	"Racks", "racks", "Users", "users", "set SASL or mutual TLS", "set sasl, or tls: mutual", "Partitions", "partitions",
 	"add a Producer, or a FromWire for a program", "add a produce entry for this topic, or run a program as its producer",
@@ -52,7 +52,7 @@ var inFileWords = strings.NewReplacer(
 	"the Format does not find the id in a record that it built; check Build against Identify, and that Keys and Size leave the id alone", "the topic's id is the key, which keys would replace; remove one of them",
 )
 
-// objectToFields places the problems that the harness labels with its fields, such as NodeSettings[2].
+// objectToFields reports each problem at the key that matches its label in the harness's error, such as NodeSettings[2].
 func (r *review) objectToFields(at address, err error) {
 	detailed, ok := errors.AsType[*errmsg.Error](err)
 	if !ok {
@@ -64,13 +64,13 @@ func (r *review) objectToFields(at address, err error) {
 			r.note(nil, fmt.Errorf("the variable %s: %s", line.Label, line.Text))
 			continue
 		}
-		keys := strings.FieldsFunc(strings.ToLower(inFileWords.Replace(line.Label)), func(c rune) bool { return strings.ContainsRune("[].", c) })
+		keys := strings.FieldsFunc(strings.ToLower(toFileKeys.Replace(line.Label)), func(c rune) bool { return strings.ContainsRune("[].", c) })
 		place := at.in(keys...)
 		// A problem of one setting starts with its name.
 		if name, _, _ := strings.Cut(strings.Fields(line.Text)[0], "="); r.nodes[place.in(name)] != nil {
 			place = place.in(name)
 		}
-		r.object(place, errors.New(inFileWords.Replace(line.Text)))
+		r.object(place, errors.New(toFileKeys.Replace(line.Text)))
 	}
 }
 
@@ -106,7 +106,7 @@ func (r *review) validateTopics(s Scenario) {
 	}
 }
 
-// needTopic reports whether the file has a topic. It does not object while a name of one could not be read.
+// needTopic reports whether the file has a topic. It adds no mistake if some topic's name could not be parsed.
 func (r *review) needTopic(s Scenario, at address, name string) bool {
 	if _, known := s.Topic(name); known {
 		return true
@@ -162,7 +162,7 @@ func (r *review) validateWorkload(s Scenario, jobs []Job) {
 		}) {
 			r.object(at, fmt.Errorf("a transform writes to %s, so only built-in consumers can use it; choose another topic", job.Topic))
 		} else if err := load.Validate(job.Topic, job.Parts...); err != nil {
-			r.object(at, errors.New(inFileWords.Replace(err.Error())))
+			r.object(at, errors.New(toFileKeys.Replace(err.Error())))
 		}
 	}
 }

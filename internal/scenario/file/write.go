@@ -12,14 +12,14 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// YAML returns the scenario in its one form, which Parse reads back. It leaves out what is not set.
+// YAML returns the scenario in its canonical form, which Parse reads back. It leaves out what is not set.
 func (s Scenario) YAML() []byte {
 	// A tree of text cannot fail to encode into memory.
 	text, _ := yaml.Dump(nodeOf(reflect.ValueOf(s), 0), yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
 	return text
 }
 
-// String words the step as a file does, on one line.
+// String formats the step as one line of YAML.
 func (s Step) String() string {
 	node := nodeOf(reflect.ValueOf(s), 0)
 	node.Content = node.Content[:min(len(node.Content), 2)]
@@ -30,7 +30,7 @@ func (s Step) String() string {
 	return strings.TrimSpace(string(line))
 }
 
-// flowDepth is where the keys of a workload or a condition are, which read best on one line.
+// flowDepth is the depth from which mappings are written on one line, such as a workload entry or a condition.
 const flowDepth = 3
 
 func nodeOf(value reflect.Value, depth int) *yaml.Node {
@@ -67,7 +67,7 @@ func nodeOf(value reflect.Value, depth int) *yaml.Node {
 	return node
 }
 
-// textNode is quoted wherever YAML would take it for something else.
+// textNode returns a string node, quoted if YAML would read it as another type.
 func textNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.ToValidUTF8(text, "\ufffd")}
 	if text == "<<" || errmsg.Printable(text) != text {

@@ -35,7 +35,7 @@ func (o Outcome) String() string {
 // MarshalText implements encoding.TextMarshaler.
 func (o Outcome) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
-// Worse returns the outcome that stands for two. A broken promise stands whatever else went wrong.
+// Worse returns the more serious of two outcomes. Broken outranks every other.
 func (o Outcome) Worse(other Outcome) Outcome {
 	order := []Outcome{Held, Inconclusive, Environment, Invalid, Broken}
 	return order[max(slices.Index(order, o), slices.Index(order, other))]
@@ -46,7 +46,7 @@ func OfVerdicts(verdicts []check.Verdict) Outcome {
 	return map[check.Status]Outcome{check.Held: Held, check.Inconclusive: Inconclusive, check.Broken: Broken}[check.Worst(verdicts)]
 }
 
-// OfError says whose failure an error is.
+// OfError returns the outcome for an error.
 func OfError(err error) Outcome {
 	switch {
 	case err == nil:
@@ -59,10 +59,10 @@ func OfError(err error) Outcome {
 	return Environment
 }
 
-// ErrInterrupted is the cause with which a context ends when a person asks for that.
+// ErrInterrupted is the context's cause after Ctrl-C or a termination signal.
 var ErrInterrupted = errors.New("interrupted")
 
-// Blame words an error with whose it is.
+// Blame formats an error with its category as a prefix, such as "environment:".
 func Blame(err error) string {
 	if errors.Is(err, ErrInterrupted) {
 		return "inconclusive: " + ErrInterrupted.Error()
@@ -70,7 +70,7 @@ func Blame(err error) string {
 	return session.Blame(err)
 }
 
-// Result is what came of one run.
+// Result describes one finished run.
 type Result struct {
 	Name    string
 	Outcome Outcome
@@ -79,9 +79,9 @@ type Result struct {
 	Took     time.Duration
 	History  history.History
 	Verdicts []check.Verdict
-	// Failure is what ended the run, if that was no verdict.
+	// Failure is the error that ended the run, if any. A broken check is not one.
 	Failure string
-	// Page is the report, if the evidence was kept. Unkept says why it could not be.
+	// Page is the report's path, if the evidence was kept. Unkept is the error from writing the evidence.
 	Page   string
 	Unkept error
 	// Strikes are the faults that the steps injected.
@@ -94,7 +94,7 @@ type Strike struct {
 	At   time.Duration
 }
 
-// Text is the one screen that says what happened.
+// Text formats the result for a terminal.
 func (r Result) Text() string {
 	text, named := "", false
 	if len(r.Verdicts) > 0 {

@@ -53,57 +53,57 @@ func (b *Bundle) Of(j Judgement) history.History {
 }
 
 // Last returns the history and the verdicts of the worst judgement, the latest among equals. With no judgement
-// it returns the whole history. A judgement that was repeated later, as Eventually does, counts as it ended.
+// it returns the whole history. If a judgement was repeated, as Eventually does, only the last attempt counts.
 func (b *Bundle) Last() (history.History, []check.Verdict) {
 	var worst *Judgement
 	repeated := map[string]bool{}
 	for _, j := range slices.Backward(b.Judgements) {
-		question := fmt.Sprint(j.Start, j.Topics)
+		key := fmt.Sprint(j.Start, j.Topics)
 		for _, verdict := range j.Verdicts {
-			question += "\n" + verdict.Name
+			key += "\n" + verdict.Name
 		}
-		if !repeated[question] && (worst == nil || check.Worst(j.Verdicts) > check.Worst(worst.Verdicts)) {
+		if !repeated[key] && (worst == nil || check.Worst(j.Verdicts) > check.Worst(worst.Verdicts)) {
 			worst = &j
 		}
-		repeated[question] = true
+		repeated[key] = true
 	}
 	if worst == nil {
 		return b.History, nil
 	}
 	verdicts := slices.Clone(worst.Verdicts)
 	for i, verdict := range verdicts {
-		// A breach that was found on the whole history stands, but a worse judgement may be what is missing.
+		// A recorded breach stands. A recorded pass does not, because the missing part may hold a worse judgement.
 		if b.partial && verdict.Status == check.Held {
-			verdicts[i].Finding = b.doubt()
+			verdicts[i].Finding = b.cutOffFinding()
 			verdicts[i].Unseen = verdict.Unseen
 		}
 	}
 	return b.Of(*worst), verdicts
 }
 
-func (b *Bundle) doubt() check.Finding {
+func (b *Bundle) cutOffFinding() check.Finding {
 	return check.Finding{Status: check.Inconclusive, Summary: "the evidence is cut off: " + b.CutOff}
 }
 
-// selfEvident reports whether no later line could excuse a check's breach.
-func selfEvident(name string, h history.History) bool {
+// breachIsFinal reports whether a check's breach stands whatever the missing lines held.
+func breachIsFinal(name string, h history.History) bool {
 	kind, _ := checks.Of(name)
 	return kind.Proof == checks.Events || kind.Proof == checks.FinalRead && !slices.ContainsFunc(h.Topics, func(t history.Topic) bool { return !t.Log.Complete })
 }
 
-// run is check.Run, but claims no more than the evidence can show.
+// run is like check.Run, but makes a verdict inconclusive if it depends on missing evidence.
 func (b *Bundle) run(h history.History, checks ...check.Check) []check.Verdict {
 	verdicts := check.Run(h, checks...)
 	for i, verdict := range verdicts {
-		if b.partial && (b.altered || verdict.Status != check.Broken || !selfEvident(verdict.Name, h)) {
-			verdicts[i].Finding = b.doubt()
+		if b.partial && (b.altered || verdict.Status != check.Broken || !breachIsFinal(verdict.Name, h)) {
+			verdicts[i].Finding = b.cutOffFinding()
 		}
 	}
 	return verdicts
 }
 
-// Judge judges Last's history again. With no checks it takes those of that judgement, or else those that the run meant to
-// apply. A verdict that is not of a built-in check is kept as it was. Nothing holds on a cut-off history or trace.
+// Judge judges Last's history again. By default it uses that judgement's checks, or else the manifest's.
+// The verdict of a custom check is kept as recorded. No check holds on an incomplete history or trace.
 func (b *Bundle) Judge(checks ...check.Check) (history.History, []check.Verdict) {
 	h, verdicts := b.Last()
 	if len(checks) > 0 {

@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// Seal is what a file held when the bundle was closed. It shows a cut at the end of a line,
+// Seal is a file's length and checksum when the bundle was closed. It detects truncation at the end of a line,
 // and damage that still parses. Verdicts may be appended later, so it covers only the file's start.
 type Seal struct {
 	Bytes int64  `json:"bytes"`
@@ -33,7 +33,7 @@ func sealOf(path string, limit int64) (Seal, error) {
 	return Seal{length, sum.Sum32()}, err
 }
 
-// checkSeals notes the files that are not as they were written.
+// checkSeals records which files have been truncated or changed.
 func (b *Bundle) checkSeals() error {
 	for _, name := range slices.Sorted(maps.Keys(b.seals)) {
 		if !filepath.IsLocal(name) {
@@ -58,7 +58,7 @@ func judgedFrom(name string) bool {
 	return name == historyFile || name == wireFile || name == verdictsFile
 }
 
-// cut notes that a file is not whole. The first reason is kept, but one that affects verdicts wins.
+// cut records that a file is incomplete or damaged. The first reason is kept, but one that affects verdicts wins.
 func (b *Bundle) cut(name, reason string) {
 	if b.CutOff == "" || judgedFrom(name) && !b.partial {
 		b.CutOff = reason

@@ -63,7 +63,7 @@ func (w *Writer) makeDir(parent string) error {
 	var err error
 	for n, name := 2, stamp; n < attempts; n, name = n+1, fmt.Sprintf("%s-%d", stamp, n) {
 		for dir := parent; dir != filepath.Dir(dir) && missing(dir); dir = filepath.Dir(dir) {
-			made.Store(dir, nil)
+			createdDirs.Store(dir, nil)
 		}
 		if err = os.MkdirAll(parent, 0o755); err == nil {
 			err = os.Mkdir(filepath.Join(parent, name), 0o755)
@@ -81,15 +81,15 @@ func (w *Writer) makeDir(parent string) error {
 // DefaultRoot is the folder for bundles if the user names none.
 const DefaultRoot = "artifacts"
 
-// made holds the folders that this process has made for bundles. Of parallel tests, the last to end removes them.
-var made sync.Map
+// createdDirs holds the folders that this process created for bundles. The last parallel test to end removes them.
+var createdDirs sync.Map
 
 func missing(dir string) bool {
 	_, err := os.Stat(dir)
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// Dir is the bundle's folder. It is empty if that could not be made.
+// Dir is the bundle's folder. It is empty if the folder could not be created.
 func (w *Writer) Dir() string { return w.dir }
 
 // Err is the first error.
@@ -151,7 +151,7 @@ func (w *Writer) Flush() {
 
 // Close ends the bundle, and returns the first error. It may be repeated.
 func (w *Writer) Close(closed Closed) error {
-	w.Flush() // The last line vouches for all the files.
+	w.Flush() // The checksums are computed from the files on disk.
 	closed.Seals = w.seal()
 	w.Add(Line{Closed: &closed})
 	w.Flush()
@@ -181,12 +181,12 @@ func (w *Writer) seal() map[string]Seal {
 func (w *Writer) Remove() error {
 	err := os.RemoveAll(w.dir)
 	for dir := w.parent; ; dir = filepath.Dir(dir) {
-		if _, ours := made.Load(dir); !ours && dir != w.parent && filepath.Base(dir) != DefaultRoot {
+		if _, ours := createdDirs.Load(dir); !ours && dir != w.parent && filepath.Base(dir) != DefaultRoot {
 			return err
 		}
-		// Unlike os.Remove, this spares a user's file or link of that name.
+		// Unlike os.Remove, this does not delete a user's file or link with that name.
 		if syscall.Rmdir(dir) == nil {
-			made.Delete(dir)
+			createdDirs.Delete(dir)
 		}
 	}
 }

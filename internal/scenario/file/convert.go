@@ -20,7 +20,7 @@ func (s Scenario) Config() harness.Config {
 	}
 }
 
-// ACL returns the one to allow.
+// ACL converts to the harness type.
 func (a ACL) ACL() harness.ACL {
 	return harness.ACL{User: a.User, Operation: a.Operation, Resource: a.Resource}
 }

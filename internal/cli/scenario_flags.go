@@ -20,8 +20,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// playing is the flags of every command that plays scenarios.
-type playing struct {
+// scenarioFlags holds the flags shared by the commands that run scenarios.
+type scenarioFlags struct {
 	artifacts, kafka, runtime string
 	seed                      uint64
 	as                        string
@@ -31,12 +31,12 @@ type playing struct {
 	program []string
 }
 
-func (p *playing) declare(command *cobra.Command) {
+func (p *scenarioFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&p.artifacts, "artifacts", "", "the `folder` for evidence (default $KRAFTCHAOS_ARTIFACTS, or artifacts)")
 	flags.BoolVar(&p.json, "json", false, "print each result as a line of JSON")
-	flags.StringVar(&p.kafka, "kafka", "", "this `version` of Kafka, whatever the scenario says")
-	flags.StringVar(&p.runtime, "runtime", "", "`docker` or local, whatever the scenario says")
+	flags.StringVar(&p.kafka, "kafka", "", "this `version` of Kafka, overriding the scenario")
+	flags.StringVar(&p.runtime, "runtime", "", "`docker` or local, overriding the scenario")
 	flags.StringVar(&p.as, "as", string(file.Producer), "the program's `role`: producer or consumer")
 	flags.DurationVar(&p.grace, "grace", 30*time.Second, "how long the program has to exit after SIGTERM")
 	offer(command, "as", string(file.Producer), string(file.Consumer))
@@ -44,8 +44,8 @@ func (p *playing) declare(command *cobra.Command) {
 	command.ValidArgsFunction = cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveDefault)
 }
 
-// split takes the program off the arguments, and returns those before it.
-func (p *playing) split(command *cobra.Command, args []string) ([]string, error) {
+// split stores the program that follows --, and returns the arguments before it.
+func (p *scenarioFlags) split(command *cobra.Command, args []string) ([]string, error) {
 	dash := command.ArgsLenAtDash()
 	roles := []string{string(file.Producer), string(file.Consumer)}
 	switch {
@@ -67,14 +67,14 @@ func (p *playing) split(command *cobra.Command, args []string) ([]string, error)
 	return args[:dash], nil
 }
 
-func (p *playing) role() file.Role {
+func (p *scenarioFlags) role() file.Role {
 	if p.program == nil {
 		return ""
 	}
 	return file.Role(p.as)
 }
 
-func (p *playing) load(source string) (file.Scenario, error) {
+func (p *scenarioFlags) load(source string) (file.Scenario, error) {
 	s, err := file.Load(source, p.role())
 	if err != nil {
 		return s, err
@@ -83,7 +83,7 @@ func (p *playing) load(source string) (file.Scenario, error) {
 	return s, s.Config().Validate()
 }
 
-func (a *app) options(p *playing) runner.Options {
+func (a *app) options(p *scenarioFlags) runner.Options {
 	options := runner.Options{Role: p.role(), Artifacts: p.artifacts, Progress: a.err}
 	if p.program != nil {
 		options.Program = &program.Command{Args: p.program, Environment: a.environment, Grace: p.grace, Input: a.in}
@@ -91,17 +91,17 @@ func (a *app) options(p *playing) runner.Options {
 	return options
 }
 
-// commandLine spells a kraftchaos command that plays as this one does.
-func (p *playing) commandLine(command *cobra.Command, words ...string) string {
-	words = slices.Concat([]string{"kraftchaos"}, words, given(command, "kafka", "runtime", "as", "grace"))
+// commandLine formats a kraftchaos command with the same cluster flags and program as this one.
+func (p *scenarioFlags) commandLine(command *cobra.Command, words ...string) string {
+	words = slices.Concat([]string{"kraftchaos"}, words, changedFlags(command, "kafka", "runtime", "as", "grace"))
 	if p.program != nil {
 		words = slices.Concat(words, []string{"--"}, p.program)
 	}
 	return syntax.Shell(words...)
 }
 
-// given spells those of some flags that were set.
-func given(command *cobra.Command, names ...string) (words []string) {
+// changedFlags formats each of the named flags that the user set.
+func changedFlags(command *cobra.Command, names ...string) (words []string) {
 	for _, name := range names {
 		if f := command.Flags().Lookup(name); f.Changed {
 			value := f.Value.String()
@@ -129,7 +129,7 @@ func (a *app) printScenario(i int, s file.Scenario, role file.Role) {
 // show prints the result of a run.
 func (a *app) show(result runner.Result, asJSON bool) {
 	if asJSON {
-		a.printJSON(summarise(result))
+		a.printJSON(summarize(result))
 		if result.Unkept != nil {
 			fmt.Fprintln(a.err, "warning:", result.Unkept)
 		}
@@ -138,14 +138,14 @@ func (a *app) show(result runner.Result, asJSON bool) {
 	}
 }
 
-// scenarioFile is what a generated scenario is called among the evidence.
+// scenarioFile is the name of a generated scenario in a bundle.
 const scenarioFile = "scenario.yaml"
 
-// saveBeside writes a scenario into the folder of a report, and returns its path. Its settings may be secret.
+// saveBeside writes a scenario into the folder of a report, and returns its path. Only the owner may read it, as settings may hold secrets.
 func saveBeside(page string, s file.Scenario) (string, error) {
-	file := filepath.Join(filepath.Dir(page), scenarioFile)
-	if err := os.WriteFile(file, s.YAML(), 0o600); err != nil {
+	path := filepath.Join(filepath.Dir(page), scenarioFile)
+	if err := os.WriteFile(path, s.YAML(), 0o600); err != nil {
 		return "", fmt.Errorf("save the scenario: %w", err)
 	}
-	return file, nil
+	return path, nil
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// word is text that has rules of its own, and one form.
-type word interface {
+// normalizer is a string type that has its own syntax and a canonical form.
+type normalizer interface {
 	normal() (string, error)
 }
 
@@ -98,14 +98,14 @@ func parseBool(text string) (bool, error) {
 	return false, fmt.Errorf("%q is neither true nor false", text)
 }
 
-const longestDuration = 24 * time.Hour
+const maxDuration = 24 * time.Hour
 
 func parseDuration(text string) (time.Duration, error) {
 	value, err := time.ParseDuration(text)
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a duration with a unit, such as 200ms or 15s", text)
 	}
-	if value < time.Millisecond || value > longestDuration {
+	if value < time.Millisecond || value > maxDuration {
 		return 0, fmt.Errorf("%s is out of range; use 1ms to 24h", text)
 	}
 	return value, nil
