@@ -28,7 +28,8 @@ func ElectUnclean(topic harness.Topic, partition int) Fault {
 }
 
 // RecreateTopic deletes a topic and creates it again with the same name, placement and
-// settings, so that it is empty and has a new id. It runs its course.
+// settings, so that it is empty and has a new id. It runs its course. Meanwhile it holds back
+// the clients' requests that could create the topic first.
 func RecreateTopic(topic harness.Topic) Fault { return newFault("recreate-topic").about(topic.Name) }
 
 // RevokeACL removes an existing ACL. Healing adds it again, which needs a quorum.

@@ -1,7 +1,9 @@
 package fault
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,8 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
 func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
@@ -35,20 +40,42 @@ func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
 	if err := in.readSettings(ctx, &topic); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) error {
-		request := kmsg.NewPtrDeleteTopicsRequest()
-		request.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: partitions[0].TopicID}}
-		err := control.Administer(ctx, in.control, request, func(response *kmsg.DeleteTopicsResponse) error {
-			return except(probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage), kerr.UnknownTopicID)
-		})
-		if err == nil {
-			err = in.awaitPartition(ctx, partitions[0], "the topic gone", func(p harness.Partition) bool { return p.TopicID != partitions[0].TopicID })
+	return func(ctx context.Context) error { return in.recreate(ctx, topic, partitions[0]) }, nil
+}
+
+// recreate deletes a topic and creates it again. While it is missing, a client could create it with the
+// broker's defaults, so the requests that can do that are held back.
+func (in *injection) recreate(ctx context.Context, topic harness.Topic, old harness.Partition) error {
+	for _, filter := range []wire.Filter{{API: wire.Metadata, Topic: topic.Name}, {API: "CreateTopics"}} {
+		defer in.control.Tap().Apply(tap.Rule{Name: in.fault.String(), Filter: filter, Stage: tap.Request, Action: tap.Hold}).Lift()
+	}
+	return in.control.Await(ctx, "the new topic", func(ctx context.Context) error {
+		if err := in.deleteTopic(ctx, old); err != nil {
+			return await.Final(err)
 		}
-		if err == nil {
-			_, err = in.cluster.CreateTopic(ctx, topic)
+		_, err := in.cluster.CreateTopic(ctx, topic)
+		if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
+			// A request that had already passed the tap can still win. Then its topic is deleted too.
+			return err
 		}
+		return await.Final(err)
+	})
+}
+
+// deleteTopic deletes whichever topic has the name of old, and waits until no serving broker has that topic or the old one.
+func (in *injection) deleteTopic(ctx context.Context, old harness.Partition) error {
+	deleted := old.TopicID
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.Topics = []kmsg.DeleteTopicsRequestTopic{{Topic: &old.Topic}}
+	err := control.Administer(ctx, in.control, request, func(response *kmsg.DeleteTopicsResponse) error {
+		result := response.Topics[0]
+		deleted = cmp.Or(result.TopicID, deleted)
+		return except(probe.Refusal(result.ErrorCode, result.ErrorMessage), kerr.UnknownTopicOrPartition)
+	})
+	if err != nil {
 		return err
-	}, nil
+	}
+	return in.awaitPartition(ctx, old, "the topic gone", func(p harness.Partition) bool { return p.TopicID != old.TopicID && p.TopicID != deleted })
 }
 
 func (in *injection) readSettings(ctx context.Context, topic *harness.Topic) error {

@@ -1,6 +1,10 @@
 package faults_test
 
 import (
+	"context"
+	"errors"
+	"sync"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -9,8 +13,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	. "github.com/kraftchaos/kraftchaos/harness/matchers"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
@@ -50,6 +56,14 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 		Expect(load.Finish()).To(Uphold(check.NoLoss, check.NoDuplicates))
 	})
 
+	expectRecreated := func(old harness.Partition) {
+		GinkgoHelper()
+		Expect(k.State().Topic(topic.Name)).To(ConsistOf(And(HaveField("TopicID", Not(Equal(old.TopicID))), HaveField("Replicas", old.Replicas))))
+		broker := specs.Broker(k, 1)
+		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "retention.ms")).To(Equal("123456789"))
+		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "min.insync.replicas")).To(Equal("2"))
+	}
+
 	It("recreate-topic leaves an empty topic with a new id and the old settings, which is no loss", func() {
 		Expect(specs.Broker(k, 1).Produce(k.Context(), topic, "old")).To(Succeed())
 		load, old := specs.Load(k, topic), partition()
@@ -57,12 +71,71 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 		verdict := check.Run(load.Finish(), check.NoLoss)[0]
 		Expect(verdict).To(And(HaveField("Status", check.Inconclusive), HaveField("Summary", ContainSubstring("created again"))))
 
-		Expect(partition().TopicID).NotTo(Equal(old.TopicID))
-		Expect(partition().Replicas).To(Equal(old.Replicas))
+		expectRecreated(old)
 		Expect(specs.Values(k, topic)).NotTo(ContainElement("old"))
-		broker := specs.Broker(k, 1)
-		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "retention.ms")).To(Equal("123456789"))
-		Expect(broker.Setting(k.Context(), kmsg.ConfigResourceTypeTopic, topic.Name, "min.insync.replicas")).To(Equal("2"))
+	})
+
+	// repeat calls try in the background, without a pause, until it returns true or stop is called.
+	repeat := func(try func(context.Context) (done bool)) (stop func()) {
+		ctx, cancel := context.WithCancel(k.Context())
+		var running sync.WaitGroup
+		running.Go(func() {
+			for done := false; !done && ctx.Err() == nil; {
+				done = try(ctx)
+			}
+		})
+		stop = func() { cancel(); running.Wait() }
+		DeferCleanup(stop)
+		return stop
+	}
+
+	It("recreate-topic gives a client that creates topics on demand no chance to create this one", func() {
+		old, asker, creator := partition(), specs.Broker(k, 1), specs.Broker(k, 2)
+		ids := map[[16]byte]bool{}
+		stopAsking := repeat(func(ctx context.Context) bool {
+			request := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic.Name}}, AllowAutoTopicCreation: true}
+			if response, err := specs.Ask[*kmsg.MetadataResponse](ctx, asker, request); err == nil && response.Topics[0].ErrorCode == 0 {
+				ids[response.Topics[0].TopicID] = true
+			}
+			return false
+		})
+		stopCreating := repeat(func(ctx context.Context) bool { return creator.CreateTopic(ctx, topic.Name) == nil })
+		Eventually(k.History).Should(HaveField("Wire.Exchanges", ContainElement(HaveField("API", wire.API("CreateTopics")))))
+
+		k.Inject(chaos.RecreateTopic(topic))
+		stopAsking()
+		stopCreating()
+		expectRecreated(old)
+		Expect(ids).NotTo(HaveKey(Not(BeElementOf(old.TopicID, partition().TopicID))))
+	})
+
+	It("recreate-topic replaces a topic that reached the controller first", func() {
+		old := partition()
+		// The harness talks to the controller directly, like a broker that forwards a request from before the fault.
+		stop := repeat(func(ctx context.Context) bool {
+			_, err := k.Harness().CreateTopic(ctx, harness.Topic{Name: topic.Name, Partitions: 2})
+			return !errors.Is(err, kerr.TopicAlreadyExists)
+		})
+		k.Inject(chaos.RecreateTopic(topic))
+		stop()
+		expectRecreated(old)
+	})
+
+	It("the history has the scope of each fault, and every node that it affects", func() {
+		for spelling, want := range map[string]history.Fault{
+			"move-leader " + topic.Name + "/0":                   {Nodes: []int{1, 2}, Scope: history.Scope{Topic: topic.Name, Partitions: []int{0}}},
+			"cut-link node:3 peer=node:1":                        {Nodes: []int{1, 3}},
+			"partition groups=1 traffic=replication":             {Nodes: []int{1, 2, 3, 4}},
+			"pause node:4":                                       {Nodes: []int{4}, Scope: history.Scope{Controllers: true}},
+			"drop client=nobody when=request when.client=nobody": {Scope: history.Scope{Requests: true}},
+		} {
+			active, err := chaos.Inject(k.Context(), k.Harness(), specs.Fault("%s", spelling))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(active.Heal(k.Context())).To(Or(Succeed(), MatchError(chaos.ErrNoTraffic)))
+			faults := k.History().Faults
+			Expect(faults[len(faults)-1]).To(And(HaveField("Spelling", spelling), HaveField("Nodes", want.Nodes), HaveField("Scope", want.Scope)))
+			k.AwaitHealthy()
+		}
 	})
 
 	It("each target names the nodes that have its role when the fault fires", func(ctx SpecContext) {
@@ -72,27 +145,27 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 			Expect(err).NotTo(HaveOccurred())
 			return []int{int(response.Coordinators[0].NodeID)}
 		}
-		struck := func(target chaos.Target) []int {
+		resolved := func(target chaos.Target) []int {
 			// A pause this short is over before any timer of Kafka's runs out.
 			pause := k.Inject(chaos.Pause(target))
 			pause.Heal()
 			return pause.Nodes()
 		}
-		Expect(struck(chaos.Node(3, 2))).To(Equal([]int{2, 3}))
-		Expect(struck(chaos.LeaderOf(topic, 0))).To(Equal([]int{1}))
-		Expect(struck(chaos.FollowerOf(topic, 0))).To(Equal([]int{2}))
-		Expect(struck(chaos.ActiveController())).To(Equal([]int{4}))
-		Expect(struck(chaos.Controllers())).To(Equal([]int{4}))
-		Expect(struck(chaos.Majority())).To(Equal([]int{4}))
-		Expect(struck(chaos.Brokers())).To(Equal([]int{1, 2, 3}))
-		Expect(struck(chaos.AnyBroker())).To(ConsistOf(BeElementOf(1, 2, 3)))
+		Expect(resolved(chaos.Node(3, 2))).To(Equal([]int{2, 3}))
+		Expect(resolved(chaos.LeaderOf(topic, 0))).To(Equal([]int{1}))
+		Expect(resolved(chaos.FollowerOf(topic, 0))).To(Equal([]int{2}))
+		Expect(resolved(chaos.ActiveController())).To(Equal([]int{4}))
+		Expect(resolved(chaos.Controllers())).To(Equal([]int{4}))
+		Expect(resolved(chaos.Majority())).To(Equal([]int{4}))
+		Expect(resolved(chaos.Brokers())).To(Equal([]int{1, 2, 3}))
+		Expect(resolved(chaos.AnyBroker())).To(ConsistOf(BeElementOf(1, 2, 3)))
 		for _, key := range []string{"a", "b", "c"} {
-			Expect(struck(chaos.CoordinatorOf(key))).To(Equal(coordinator(0, key)))
-			Expect(struck(chaos.TxnCoordinatorOf(key))).To(Equal(coordinator(1, key)))
+			Expect(resolved(chaos.CoordinatorOf(key))).To(Equal(coordinator(0, key)))
+			Expect(resolved(chaos.TxnCoordinatorOf(key))).To(Equal(coordinator(1, key)))
 		}
 
 		k.Inject(chaos.MoveLeader(topic, 0))
-		Expect(struck(chaos.LeaderOf(topic, 0))).To(Equal([]int{2}))
+		Expect(resolved(chaos.LeaderOf(topic, 0))).To(Equal([]int{2}))
 	})
 
 	It("a fault that this cluster cannot take is refused before anything changes", func(ctx SpecContext) {
