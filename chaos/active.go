@@ -56,6 +56,8 @@ func (a *Active) AwaitHits(ctx context.Context, n int) error { return a.effect.A
 // Heal undoes this fault and no other, and may be called more than once. It returns when the
 // links pass bytes again and the processes run. It does not wait for the nodes to rejoin,
 // which another fault may prevent; use Cluster.AwaitHealthy for that.
+//
+// If it fails with an error other than ErrNoTraffic, the fault stays in force, and another call does what is left.
 func (a *Active) Heal(ctx context.Context) error { return a.effect.Heal(ctx) }
 
 // CheckTraffic returns an error that wraps ErrNoTraffic if the fault is still in force, and no traffic

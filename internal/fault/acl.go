@@ -19,7 +19,7 @@ func planRevokeACL(ctx context.Context, in *injection) (action, error) {
 		return nil, errors.New("there is no such ACL; allow it first, spelt in the same way")
 	}
 	return func(ctx context.Context) error {
-		in.repairs = append(in.repairs, func(ctx context.Context) error { return in.cluster.Allow(ctx, acl) })
+		in.repair = func(ctx context.Context) error { return in.cluster.Allow(ctx, acl) }
 		return in.cluster.Revoke(ctx, acl)
 	}, nil
 }

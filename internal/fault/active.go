@@ -85,6 +85,7 @@ func (a *active) AwaitHits(ctx context.Context, n int) error {
 	return err
 }
 
+// Heal leaves the fault in force if it fails, so that the outage stays excused and a later call can finish.
 func (a *active) Heal(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -94,16 +95,15 @@ func (a *active) Heal(ctx context.Context) error {
 	if err := context.Cause(a.in.cluster.Context()); err != nil {
 		return fmt.Errorf("heal %s: %w", a, err)
 	}
-	a.healed = true
 	if a.trigger != nil {
 		return a.healTriggered(ctx)
 	}
-	// Half a heal could not be finished later, so the caller's deadline does not cut it short.
-	metNoTraffic, err := a.in.undo(context.WithoutCancel(ctx))
-	a.end(metNoTraffic)
-	if err != nil {
+	if err := a.in.undo(ctx); err != nil {
 		return fmt.Errorf("heal %s: %w", a, err)
 	}
+	metNoTraffic, _ := a.in.metNoTraffic() // Only a rule in force can fail.
+	a.healed = true
+	a.end(metNoTraffic)
 	note := "healed: " + a.String()
 	if a.in.hits != nil {
 		note += fmt.Sprintf(", after %d hits", a.in.hits())
@@ -118,8 +118,11 @@ func (a *active) healTriggered(ctx context.Context) error {
 	a.trigger.disarm()
 	fired, err := a.trigger.outcome()
 	if fired != nil {
-		return fired.Heal(ctx)
+		err = fired.Heal(ctx)
+		a.healed = !fired.InForce()
+		return err
 	}
+	a.healed = true
 	a.in.record()(true)
 	return cmp.Or(err, a.noTraffic())
 }
@@ -127,25 +130,21 @@ func (a *active) healTriggered(ctx context.Context) error {
 func (a *active) CheckTraffic() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch {
-	case a.healed:
+	if a.healed {
 		return nil
-	case a.trigger != nil:
+	}
+	if a.trigger != nil {
 		if a.trigger.armed.Hits() > 0 {
-			a.trigger.disarm() // It fires only once, and is about to or has.
+			a.trigger.disarm() // It was hit, so wait for the injection.
 		}
 		fired, err := a.trigger.outcome()
 		if fired != nil {
 			return fired.CheckTraffic()
 		}
 		return cmp.Or(err, a.noTraffic())
-	case a.in.hits != nil && a.in.hits() == 0:
-		return a.noTraffic()
-	case a.in.rule == 0:
-		return nil
 	}
-	status, err := a.in.control.RuleStatus(a.in.rule)
-	if err == nil && a.in.sawNoTraffic(status) {
+	metNoTraffic, err := a.in.metNoTraffic()
+	if metNoTraffic {
 		return a.noTraffic()
 	}
 	return err

@@ -125,14 +125,14 @@ func (in *injection) movesOff(id int) ([]move, error) {
 }
 
 func (in *injection) decommission(ctx context.Context, id int) error {
-	holds, err := in.hold(ctx, []int{id}, control.KeepDown, defaultStopDeadline)
-	if err == nil {
-		in.control.Forget(id)
-	}
-	if err := errors.Join(err, in.control.Release(context.WithoutCancel(ctx), holds...)); err != nil {
+	if err := in.hold(ctx, []int{id}, control.KeepDown, defaultStopDeadline); err != nil {
 		return err
 	}
-	err = control.Administer(ctx, in.control, &kmsg.UnregisterBrokerRequest{BrokerID: int32(id)}, func(response *kmsg.UnregisterBrokerResponse) error {
+	in.control.Forget(id)
+	if err := in.releaseHolds(ctx); err != nil {
+		return err
+	}
+	err := control.Administer(ctx, in.control, &kmsg.UnregisterBrokerRequest{BrokerID: int32(id)}, func(response *kmsg.UnregisterBrokerResponse) error {
 		return except(probe.Refusal(response.ErrorCode, response.ErrorMessage), kerr.BrokerIDNotRegistered)
 	})
 	if err != nil {

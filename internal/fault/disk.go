@@ -40,7 +40,7 @@ func planTearLog(_ context.Context, in *injection) (action, error) {
 		}
 	}
 	return func(ctx context.Context) error {
-		if err := in.holdUntilHealed(control.KeepDown, 0)(ctx); err != nil {
+		if err := in.holdTarget(control.KeepDown, 0)(ctx); err != nil {
 			return err
 		}
 		for _, id := range in.nodes {
@@ -82,13 +82,13 @@ func planFailLogDir(ctx context.Context, in *injection) (action, error) {
 		return nil, fmt.Errorf("directory %d of node %d holds no replica, so Kafka would not notice; name another", dir, node.ID)
 	}
 	return func(ctx context.Context) error {
-		if err := in.holdUntilHealed(control.MayExit, 0)(ctx); err != nil {
+		if err := in.holdTarget(control.MayExit, 0)(ctx); err != nil {
 			return err
 		}
-		in.repairs = append(in.repairs, func(ctx context.Context) error {
+		in.repair = func(ctx context.Context) error {
 			// Kafka never brings a directory back while it runs.
-			return errors.Join(in.holdUntilHealed(control.KeepDown, 0)(ctx), in.control.ReplugDir(node.ID, dir))
-		})
+			return errors.Join(in.holdTarget(control.KeepDown, 0)(ctx), in.control.ReplugDir(node.ID, dir))
+		}
 		if err := in.control.UnplugDir(node.ID, dir); err != nil {
 			return err
 		}

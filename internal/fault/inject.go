@@ -9,6 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
@@ -25,10 +26,14 @@ type injection struct {
 	// alsoAffected are the other nodes that it disturbs, such as the peer of a cut link.
 	alsoAffected []int
 
-	// What a heal must undo: first the repairs, then the rule, then the holds.
-	repairs []action
-	rule    links.RuleID
-	holds   []control.HoldID
+	// What is left to undo. Each is cleared once it has been undone.
+	repair action
+	rule   links.RuleID
+	holds  []control.HoldID
+	// unsettled is set if the rule or the holds were removed, but the links, ports or processes failed to follow.
+	unsettled bool
+	// ruleIdle is set when the rule is lifted, if no traffic had reached it.
+	ruleIdle bool
 	// hits counts the hits of a protocol fault. It is nil for any other.
 	hits func() int
 }
@@ -65,12 +70,13 @@ func inject(ctx context.Context, cluster *harness.Cluster, nodes *control.Cluste
 	injected := &active{in: in, end: in.record()}
 	cluster.Note(in.String())
 	if err := act(ctx); err != nil {
-		_, undoErr := in.undo(context.WithoutCancel(ctx))
-		injected.end(false)
-		if cluster.Context().Err() != nil {
-			undoErr = nil // It could only repeat why the cluster ended.
+		err = fmt.Errorf("inject %s: %w", in, err)
+		// If the cluster has ended, the undo's error would only repeat why.
+		if undoErr := in.undo(ctx); undoErr != nil && cluster.Context().Err() == nil {
+			return nil, fmt.Errorf("%w\nit could not be undone either, so start a new cluster: %w", err, undoErr)
 		}
-		return nil, errors.Join(fmt.Errorf("inject %s: %w", in, err), undoErr)
+		injected.end(false)
+		return nil, err
 	}
 	if !f.StaysInForce() {
 		injected.healed = true
@@ -85,7 +91,9 @@ func (in *injection) record() (end func(metNoTraffic bool)) {
 	scope := in.fault.Scope()
 	affected := slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.nodes, in.alsoAffected))))
 	// The spelling does not show whether node:4 is a dedicated controller.
-	scope.Controllers = scope.Controllers || slices.ContainsFunc(affected, func(id int) bool { return !in.node(id).Broker })
+	if in.fault.hitsTraffic(kraft.ControllerTraffic) && slices.ContainsFunc(affected, func(id int) bool { return !in.node(id).Broker }) {
+		scope.Controllers = true
+	}
 	return in.control.Timeline().BeginFault(history.Fault{Spelling: in.fault.String(), Nodes: affected, Scope: scope})
 }
 
@@ -114,25 +122,6 @@ func (in *injection) String() string {
 		return in.fault.String()
 	}
 	return fmt.Sprintf("%s (%s)", in.fault, errmsg.Nodes(in.nodes))
-}
-
-func (in *injection) undo(ctx context.Context) (metNoTraffic bool, err error) {
-	var errs []error
-	for _, repair := range in.repairs {
-		errs = append(errs, repair(ctx))
-	}
-	if in.rule != 0 {
-		status, err := in.control.Lift(ctx, in.rule)
-		metNoTraffic, errs = err == nil && in.sawNoTraffic(status), append(errs, err)
-	}
-	if len(in.holds) > 0 {
-		errs = append(errs, in.control.Release(ctx, in.holds...))
-	}
-	return metNoTraffic || in.hits != nil && in.hits() == 0, errors.Join(errs...)
-}
-
-func (in *injection) sawNoTraffic(status links.Status) bool {
-	return status.Met == 0 && in.fault.kind.counting == needsTraffic
 }
 
 // one returns the target of a fault that takes only a single node.

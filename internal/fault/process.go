@@ -17,7 +17,7 @@ import (
 const defaultStopDeadline = 30 * time.Second
 
 func planKill(_ context.Context, in *injection) (action, error) {
-	kill := in.holdUntilHealed(control.KeepDown, 0)
+	kill := in.holdTarget(control.KeepDown, 0)
 	if in.fault.fence == "" {
 		return kill, nil
 	}
@@ -43,32 +43,29 @@ func planKill(_ context.Context, in *injection) (action, error) {
 }
 
 func planStop(_ context.Context, in *injection) (action, error) {
-	return in.holdUntilHealed(control.KeepDown, cmp.Or(in.fault.deadline, defaultStopDeadline)), nil
+	return in.holdTarget(control.KeepDown, cmp.Or(in.fault.deadline, defaultStopDeadline)), nil
 }
 
 func planPause(_ context.Context, in *injection) (action, error) {
 	if i := slices.IndexFunc(in.nodes, func(id int) bool { return in.node(id).Status == harness.Down }); i >= 0 {
 		return nil, fmt.Errorf("node %d is down, so there is nothing to pause; heal it first", in.nodes[i])
 	}
-	return in.holdUntilHealed(control.KeepPaused, 0), nil
+	return in.holdTarget(control.KeepPaused, 0), nil
 }
 
-// holdUntilHealed returns the action that puts a hold on the fault's nodes until it is healed.
-func (in *injection) holdUntilHealed(kind control.HoldKind, grace time.Duration) action {
-	return func(ctx context.Context) error {
-		holds, err := in.hold(ctx, in.nodes, kind, grace)
-		in.holds = append(in.holds, holds...)
-		return err
-	}
+// holdTarget returns the action that puts a hold on the fault's nodes until it is healed.
+func (in *injection) holdTarget(kind control.HoldKind, grace time.Duration) action {
+	return func(ctx context.Context) error { return in.hold(ctx, in.nodes, kind, grace) }
 }
 
-// hold puts a hold on all the nodes at once. The caller must release the holds even after an error.
-func (in *injection) hold(ctx context.Context, ids []int, kind control.HoldKind, grace time.Duration) ([]control.HoldID, error) {
+// hold puts a hold on all the nodes at once. The holds remain even after an error, until releaseHolds.
+func (in *injection) hold(ctx context.Context, ids []int, kind control.HoldKind, grace time.Duration) error {
 	holds, errs := make([]control.HoldID, len(ids)), make([]error, len(ids))
 	var group sync.WaitGroup
 	for i, id := range ids {
 		group.Go(func() { holds[i], errs[i] = in.control.Hold(ctx, id, kind, grace) })
 	}
 	group.Wait()
-	return holds, errors.Join(errs...)
+	in.holds = append(in.holds, holds...)
+	return errors.Join(errs...)
 }

@@ -49,10 +49,10 @@ func planProtocol(ctx context.Context, in *injection) (action, error) {
 	return func(context.Context) error {
 		armed := in.control.Tap().Apply(rule)
 		in.hits = armed.Hits
-		in.repairs = append(in.repairs, func(context.Context) error {
+		in.repair = func(context.Context) error {
 			armed.Lift()
 			return nil
-		})
+		}
 		return nil
 	}, nil
 }
@@ -74,10 +74,10 @@ func planMoveAddresses(_ context.Context, in *injection) (action, error) {
 		// An idle client notices the move only when it next dials an old address.
 		before := in.control.Tap().TurnedAway()
 		in.hits = func() int { return ended + in.control.Tap().TurnedAway() - before }
-		in.repairs = append(in.repairs, func(context.Context) error {
+		in.repair = func(context.Context) error {
 			in.control.Tap().MoveBack()
 			return nil
-		})
+		}
 		return nil
 	}, nil
 }

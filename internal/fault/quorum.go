@@ -37,7 +37,7 @@ func planLoseQuorum(_ context.Context, in *injection) (action, error) {
 		down := in.ids(func(n harness.Node) bool { return n.Status == harness.Down && slices.Contains(voters, n.ID) })
 		in.nodes = slices.Concat(down, without(voters, down...))[:(len(voters)+1)/2]
 		slices.Sort(in.nodes)
-		act = in.holdUntilHealed(control.KeepDown, 0)
+		act = in.holdTarget(control.KeepDown, 0)
 	}
 	return func(ctx context.Context) error {
 		if err := act(ctx); err != nil {

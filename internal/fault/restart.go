@@ -97,17 +97,17 @@ func (in *injection) restart(ctx context.Context, ids ...int) error {
 	if in.fault.by == ByKill {
 		grace = 0
 	}
-	holds, err := in.hold(ctx, ids, control.KeepDown, grace)
+	err := in.hold(ctx, ids, control.KeepDown, grace)
 	for _, id := range ids {
 		if err == nil {
 			err = in.control.Reconfigure(ctx, id, control.Change{Settings: in.fault.spec.settings, Version: in.fault.kafka, Wipe: in.fault.wipesDisk()})
 		}
 	}
-	if err := errors.Join(err, in.control.Release(context.WithoutCancel(ctx), holds...)); err != nil {
-		return err
+	if err == nil {
+		err = in.releaseHolds(ctx)
 	}
-	if !in.before.HasQuorum() {
-		return nil
+	if err != nil || !in.before.HasQuorum() {
+		return err
 	}
 	for _, id := range ids {
 		if err := in.awaitReturn(ctx, id); err != nil {
