@@ -31,23 +31,10 @@ const (
 )
 
 const (
-	janitorKind = "docker"
 	removeLimit = time.Minute
 	// abandonedAfter is far longer than any start takes to get its sidecar running.
 	abandonedAfter = time.Hour
 )
-
-func init() {
-	janitor.Serve(janitorKind, func(ctx context.Context, target string) error {
-		cluster, host, _ := strings.Cut(target, " ")
-		engine, _, err := ping(ctx, host)
-		if err != nil {
-			return err
-		}
-		defer engine.Close()
-		return removeCluster(ctx, engine, cluster)
-	})
-}
 
 func newName() string { return strings.ToLower(rand.Text()[:8]) }
 
@@ -58,9 +45,8 @@ type ownership struct {
 	janitor *janitor.Janitor
 }
 
-func (r *Runtime) own(cluster string) (*ownership, error) {
-	hired, err := janitor.Hire(janitorKind, cluster+" "+r.engine.DaemonHost())
-	return &ownership{engine: r.engine, cluster: cluster, janitor: hired}, err
+func (r *Runtime) own(cluster string) *ownership {
+	return &ownership{engine: r.engine, cluster: cluster, janitor: janitor.ForContainers(r.engine.DaemonHost(), labelCluster+"="+cluster)}
 }
 
 func (o *ownership) labels(role string) map[string]string {
@@ -75,7 +61,7 @@ func (o *ownership) release() error {
 		return removeCluster(ctx, o.engine, o.cluster)
 	})
 	if err == nil {
-		o.janitor.Dismiss()
+		o.janitor.Stop()
 	}
 	return err
 }

@@ -119,10 +119,7 @@ func (r *Runtime) jarsOf(ctx context.Context, image, id string) ([]string, error
 
 // listJars reads the folder out of a container that never starts, as the image may have no shell.
 func (r *Runtime) listJars(ctx context.Context, id string) (jars []string, err error) {
-	owned, err := r.own(newName())
-	if err != nil {
-		return nil, err
-	}
+	owned := r.own(newName())
 	defer func() { err = errors.Join(err, owned.release()) }()
 	created, err := r.engine.ContainerCreate(context.WithoutCancel(ctx), client.ContainerCreateOptions{
 		Config: &container.Config{Image: id, Entrypoint: []string{"java"}, Labels: owned.labels(roleTool), NetworkDisabled: true},

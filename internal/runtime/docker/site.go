@@ -58,11 +58,7 @@ func (r *Runtime) Open(ctx context.Context, name string, enter func(int, net.Con
 	if err != nil {
 		return nil, err
 	}
-	owned, err := r.own(name)
-	if err != nil {
-		return nil, err
-	}
-	s := &site{ownership: owned, name: "kraftchaos-" + name, processes: map[*process]struct{}{}}
+	s := &site{ownership: r.own(name), name: "kraftchaos-" + name, processes: map[*process]struct{}{}}
 	token := rand.Text()
 	if err = s.startSidecar(ctx, image, token); err == nil {
 		err = s.reachSidecar(ctx, token, enter)

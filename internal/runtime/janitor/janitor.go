@@ -1,92 +1,101 @@
-// Package janitor cleans up after a process that dies before it can do so itself.
+// Package janitor cleans up after this process if it dies before it can do so itself.
 //
-// A janitor is a second copy of the running executable, diverted in a package's
-// init before main or any test runs. It waits on a pipe, which the operating
-// system closes however the owner ends: a panic, a timeout, Ctrl-C or SIGKILL.
+// A janitor is a shell that waits on a pipe, which the operating system closes however this
+// process ends: a panic, a timeout, Ctrl-C or SIGKILL. It is not a copy of this executable,
+// because Go offers no way to start one without running the user's init functions again.
 package janitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
+	"log"
 	"os"
 	"os/exec"
-	"strings"
+	"strconv"
+	"sync"
 	"time"
 )
 
-const (
-	jobVariable = "KRAFTCHAOS_INTERNAL_JANITOR"
-	patience    = time.Minute
-	retryPause  = 200 * time.Millisecond
-)
+// restartInterval is the least time between two starts, so that a janitor that keeps dying costs little.
+const restartInterval = time.Second
 
-// Serve turns this process into a janitor, never to return, if it was hired for this
-// kind of job. Call it from init. clean is repeated until it reports nothing left.
-func Serve(kind string, clean func(ctx context.Context, target string) error) {
-	target, hired := strings.CutPrefix(os.Getenv(jobVariable), kind+":")
-	if !hired {
-		return
-	}
-	_, _ = io.Copy(io.Discard, os.Stdin)
-	os.Exit(work(target, clean))
+// Janitor waits for this process to die. If it dies first, it is restarted.
+type Janitor struct {
+	cancel     context.CancelFunc
+	supervisor sync.WaitGroup
 }
 
-func work(target string, clean func(context.Context, string) error) (exitCode int) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	// What the owner asked for just before it died may still appear, so one clean pass is not enough.
-	for cleanPasses := 0; cleanPasses < 5; time.Sleep(retryPause) {
-		switch err := clean(ctx, target); {
-		case ctx.Err() != nil:
-			return 1
-		case err != nil:
-			cleanPasses = 0
-		default:
-			cleanPasses++
+// ForFolder starts a janitor that removes a folder.
+func ForFolder(dir string) *Janitor { return start(removeFolder, "JANITOR_DIR="+dir) }
+
+// ForProcessGroup starts a janitor that kills a process and, except on Windows, the group that it leads.
+func ForProcessGroup(leader *os.Process) *Janitor {
+	return start(killGroup, "JANITOR_PID="+strconv.Itoa(leader.Pid))
+}
+
+// ForContainers starts a janitor that removes the containers, volumes and networks
+// with a label from the engine at host. It needs the docker or the podman command.
+func ForContainers(host, label string) *Janitor {
+	for _, name := range []string{"docker", "podman"} {
+		if cli, err := exec.LookPath(name); err == nil {
+			return start(removeContainers, "JANITOR_CLI="+cli, "JANITOR_LABEL="+label, "DOCKER_HOST="+host, "DOCKER_CONTEXT=", "CONTAINER_HOST="+host)
 		}
 	}
-	return 0
+	warn(errors.New("found no docker or podman command"))
+	return &Janitor{cancel: func() {}}
 }
 
-// Janitor is a process that waits for this one to die.
-type Janitor struct {
-	command *exec.Cmd
+// Stop ends the janitor without cleaning up.
+func (j *Janitor) Stop() {
+	j.cancel()
+	j.supervisor.Wait()
 }
 
-// Hire starts a janitor for a target of a kind that some package Serves.
-func Hire(kind, target string) (*Janitor, error) {
-	executable, err := self()
-	if err != nil {
-		return nil, fmt.Errorf("start the janitor: %w", err)
-	}
-	command := &exec.Cmd{
-		Path:        executable,
-		Args:        []string{"kraftchaos-janitor"},
-		Env:         append(os.Environ(), jobVariable+"="+kind+":"+target),
-		SysProcAttr: detached(),
-	}
-	// The command keeps the pipe open until Wait.
-	if _, err = command.StdinPipe(); err == nil {
+// start returns once the janitor runs. A script gets its arguments as variables, which need no quoting.
+func start(script string, variables ...string) *Janitor {
+	ctx, cancel := context.WithCancel(context.Background())
+	j, environment := &Janitor{cancel: cancel}, append(os.Environ(), variables...)
+	wait := launch(ctx, script, environment)
+	j.supervisor.Go(func() {
+		for ; ; wait = launch(ctx, script, environment) {
+			due := time.After(restartInterval)
+			wait()
+			select {
+			case <-ctx.Done():
+				return
+			case <-due:
+			}
+		}
+	})
+	return j
+}
+
+// launch starts a shell, and returns a function that waits for it to exit.
+func launch(ctx context.Context, script string, environment []string) (wait func()) {
+	command := shell(ctx, script)
+	command.Env = environment
+	// The command keeps the pipe open until it exits.
+	_, err := command.StdinPipe()
+	if err == nil {
 		err = command.Start()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("start the janitor: %w", err)
+	if err != nil && ctx.Err() == nil {
+		warn(err)
 	}
-	return &Janitor{command}, nil
+	return func() {
+		// A shell that exits by itself while the pipe is open could not run the script, and a restart will not help.
+		if _ = command.Wait(); ctx.Err() == nil && command.ProcessState != nil && command.ProcessState.Exited() {
+			warn(fmt.Errorf("%s ended with %s", command.Path, command.ProcessState))
+		}
+	}
 }
 
-// Dismiss ends a janitor whose owner has cleaned up by itself.
-func (j *Janitor) Dismiss() {
-	_ = j.command.Process.Kill()
-	_ = j.command.Wait()
-}
+var warned sync.Once
 
-// self prefers Linux's name for the executable, which works after the file was replaced or deleted.
-func self() (string, error) {
-	const running = "/proc/self/exe"
-	if _, err := os.Stat(running); err == nil {
-		return running, nil
-	}
-	return os.Executable()
+// warn does not fail the run: without a janitor the nodes still end, and the next start removes the rest.
+func warn(cause error) {
+	warned.Do(func() {
+		log.Printf("kraftchaos: cannot run the clean-up process: %v; if this run is killed, run kraftchaos clean", cause)
+	})
 }

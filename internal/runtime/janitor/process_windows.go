@@ -1,14 +1,40 @@
 package janitor
 
 import (
+	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"syscall"
 )
 
-// detached keeps Ctrl-C away from the janitor.
-func detached() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+// These are the scripts of process_unix.go, in PowerShell. Each returns true once nothing is left.
+const (
+	removeFolder     = `Remove-Item -LiteralPath $env:JANITOR_DIR -Recurse -Force; -not (Test-Path -LiteralPath $env:JANITOR_DIR)`
+	killGroup        = `Stop-Process -Id $env:JANITOR_PID -Force; $true`
+	removeContainers = `
+$cli, $ours, $gone = $env:JANITOR_CLI, ('label=' + $env:JANITOR_LABEL), $true
+foreach ($id in & $cli ps --all --quiet --filter $ours) { $gone = $false; $null = & $cli rm --force --volumes $id }
+foreach ($id in & $cli volume ls --quiet --filter $ours) { $gone = $false; $null = & $cli volume rm $id }
+foreach ($id in & $cli network ls --quiet --filter $ours) {
+	foreach ($guest in & $cli ps --quiet --filter ('network=' + $id)) { $null = & $cli network disconnect --force $id $guest }
+	$gone = $false; $null = & $cli network rm $id
+}
+$gone -and $LASTEXITCODE -eq 0`
+)
+
+func shell(ctx context.Context, script string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "powershell", "-NoProfile", "-NonInteractive", "-InputFormat", "None", "-Command", `
+function clean { `+script+` }
+$null = [Console]::In.ReadToEnd()
+$successes, $deadline = 0, (Get-Date).AddMinutes(1)
+while ($successes -lt 5 -and (Get-Date) -lt $deadline) {
+	if (clean) { $successes++ } else { $successes = 0 }
+	Start-Sleep -Milliseconds 200
+}`)
+	// Its own process group keeps Ctrl-C away from it.
+	command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+	return command
 }
 
 func exists(pid int) bool {

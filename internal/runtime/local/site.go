@@ -19,15 +19,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-const (
-	janitorKind = "folder"
-	// A site's folder is named folderPrefix, its owner, a dash and its own name.
-	folderPrefix = "kraftchaos-"
-)
-
-func init() {
-	janitor.Serve(janitorKind, func(_ context.Context, dir string) error { return os.RemoveAll(dir) })
-}
+// A site's folder is named folderPrefix, its owner, a dash and its own name.
+const folderPrefix = "kraftchaos-"
 
 type site struct {
 	dir     string
@@ -51,9 +44,7 @@ func (*Runtime) Open(ctx context.Context, name string, _ func(int, net.Conn)) (r
 	sweep(temp)
 	s := &site{dir: filepath.Join(temp, folderPrefix+janitor.Owner()+"-"+name)}
 	s.alive, s.end = context.WithCancel(context.Background())
-	if s.janitor, err = janitor.Hire(janitorKind, s.dir); err != nil {
-		return nil, err
-	}
+	s.janitor = janitor.ForFolder(s.dir)
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -151,6 +142,6 @@ func (s *site) Close() error {
 	}
 	s.running.Wait()
 	s.releaseClaim()
-	defer s.janitor.Dismiss()
+	defer s.janitor.Stop()
 	return os.RemoveAll(s.dir)
 }

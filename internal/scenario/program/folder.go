@@ -1,19 +1,11 @@
 package program
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
-
-const folderKind = "program-folder"
-
-func init() {
-	janitor.Serve(folderKind, func(_ context.Context, dir string) error { return os.RemoveAll(dir) })
-}
 
 // Folder holds the files that are made for a program. Only its owner can enter it, and it does not outlive this process.
 type Folder struct {
@@ -27,16 +19,12 @@ func NewFolder() (*Folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for the program's settings: %w; set TMPDIR to a writable folder", err)
 	}
-	hired, err := janitor.Hire(folderKind, dir)
-	if err != nil {
-		return nil, errors.Join(err, os.Remove(dir))
-	}
-	return &Folder{dir, hired}, nil
+	return &Folder{dir, janitor.ForFolder(dir)}, nil
 }
 
 // Remove leaves to the janitor what it cannot remove.
 func (f *Folder) Remove() {
 	if os.RemoveAll(f.Path) == nil {
-		f.janitor.Dismiss()
+		f.janitor.Stop()
 	}
 }

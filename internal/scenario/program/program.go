@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -96,10 +95,7 @@ func Start(ctx context.Context, c Command, target Target) (*Process, error) {
 		<-waited //nolint:errcheck // The ProcessState says more.
 		close(p.exited)
 	}()
-	if p.janitor, err = janitor.Hire(janitorKind, strconv.Itoa(command.Process.Pid)); err != nil {
-		p.Kill()
-		return nil, err
-	}
+	p.janitor = janitor.ForProcessGroup(command.Process)
 	return p, nil
 }
 
@@ -158,9 +154,7 @@ func (p *Process) end(grace time.Duration) Ending {
 	kill(p.command.Process)
 	<-p.exited
 	ending.Tail = p.output.close()
-	if p.janitor != nil {
-		p.janitor.Dismiss()
-	}
+	p.janitor.Stop()
 	ending.State = p.command.ProcessState
 	return ending
 }

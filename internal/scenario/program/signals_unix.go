@@ -3,25 +3,10 @@
 package program
 
 import (
-	"context"
 	"os"
 	"os/exec"
-	"strconv"
 	"syscall"
-
-	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
-
-const janitorKind = "program"
-
-func init() {
-	janitor.Serve(janitorKind, func(_ context.Context, target string) error {
-		if group, err := strconv.Atoi(target); err == nil && group > 1 {
-			_ = syscall.Kill(-group, syscall.SIGKILL)
-		}
-		return nil
-	})
-}
 
 func ownGroup(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 

@@ -14,17 +14,20 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/internal/test/acceptance/testdata/userinit"
 )
 
 const passed = "exit: <nil>"
 
 func TestNothingIsLeftWhenATestReturns(t *testing.T) {
 	t.Run("after a pass", func(t *testing.T) {
-		g, user := expectations(t), startSubject(t, "passes", nil)
+		inits := t.TempDir()
+		g, user := expectations(t), startSubject(t, "passes", map[string]string{userinit.Variable: inits})
 		user.awaitClusters(1)
 		g.Expect(user.wait()).To(HaveSuffix(passed))
 		g.Expect(user.all()).To(BeEmpty())
 		g.Expect(os.ReadDir(user.artifacts)).To(BeEmpty())
+		g.Expect(os.ReadDir(inits)).To(HaveLen(1), "the user's init functions must run only once")
 	})
 	t.Run("after a failed start", func(t *testing.T) {
 		g, user := expectations(t), startSubject(t, "fails to start", nil)
@@ -57,6 +60,17 @@ func TestNothingIsLeftWhenATestProcessDies(t *testing.T) {
 			g.Eventually(user.all).Should(BeEmpty())
 		})
 	}
+	t.Run("after its janitor was killed", func(t *testing.T) {
+		t.Parallel()
+		g, user := expectations(t), startSubject(t, "waits", nil)
+		user.awaitClusters(1)
+		first := user.janitors()
+		g.Expect(user.kill(janitorName)).To(Equal(1))
+		g.Eventually(user.janitors).Should(And(HaveLen(1), Not(Equal(first))))
+		g.Expect(user.process.Kill()).To(Succeed())
+		user.wait()
+		g.Eventually(user.all).Should(BeEmpty())
+	})
 	t.Run("in the middle of a start", func(t *testing.T) {
 		t.Parallel()
 		g, user := expectations(t), startSubject(t, "waits", nil)
@@ -65,6 +79,17 @@ func TestNothingIsLeftWhenATestProcessDies(t *testing.T) {
 		g.Expect(user.wait()).To(ContainSubstring("exit: signal: killed"))
 		g.Eventually(user.all).Should(BeEmpty())
 	})
+}
+
+const janitorName = "kraftchaos-janitor"
+
+func (s *subject) janitors() (ids []int) {
+	for id, command := range s.processes() {
+		if strings.Contains(command, janitorName) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // kill ends those of the subject's processes whose command line holds a text.
@@ -88,9 +113,11 @@ func (s *subject) kill(text string) (killed int) {
 func TestTheNextStartSweepsWhatADeadJanitorLeft(t *testing.T) {
 	g, user := expectations(t), startSubject(t, "waits", nil)
 	user.awaitClusters(1)
-	g.Expect(user.kill("kraftchaos-janitor")).To(Equal(1))
+	// The janitor is paused first and killed last, so that it neither cleans up nor is replaced.
+	g.Expect(syscall.Kill(user.janitors()[0], syscall.SIGSTOP)).To(Succeed())
 	g.Expect(user.process.Kill()).To(Succeed())
 	user.wait()
+	g.Expect(user.kill(janitorName)).To(Equal(1))
 	g.Eventually(user.running).Should(BeEmpty())
 	// An engine is shared, so there a start in another package may have swept already.
 	if runtimeUnderTest(t) == harness.Local {
