@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
 )
@@ -92,8 +93,7 @@ func (c *Cluster) train(ctx context.Context, kafka runtime.Kafka) (classes strin
 	trainee := newCluster(Options{
 		Topology: kraft.Topology{Nodes: kraft.Layout(3, 0)},
 		Timeout:  trainingLimit,
-		Note:     func(string) {},
-		Now:      func() time.Duration { return 0 },
+		Timeline: timeline.NewRecorder(nil),
 	}, c.runtime, c.cache)
 	trainee.training = true
 	defer func() { err = errors.Join(err, trainee.Close()) }()

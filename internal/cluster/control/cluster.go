@@ -44,10 +44,9 @@ type Options struct {
 	// Timeout bounds each wait.
 	Timeout  time.Duration
 	Progress io.Writer
-	// Note is told what a person would want to see on a timeline.
+	// Note and Now are unused: Timeline provides both.
 	Note func(text string)
-	// Now is the clock of the wire trace.
-	Now func() time.Duration
+	Now  func() time.Duration
 	// Port is the bootstrap port of node 1, which those of the others follow. With 0 any free ones are taken.
 	Port int
 }
@@ -75,6 +74,9 @@ type Cluster struct {
 	watchers  sync.WaitGroup
 	closeOnce func() error
 
+	// ports is held while the rules or the client ports change, which takes calls to the agent. Lock it before mu.
+	ports sync.Mutex
+	// mu is never held across a call to the agent or the runtime, so readers do not wait for either.
 	mu        sync.Mutex
 	topology  kraft.Topology
 	nodes     map[int]*node
@@ -96,7 +98,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.Note(fmt.Sprintf("starting Kafka %s on the %s runtime (%s)", kafka.Version, chosen.Name(), kafka.Origin))
+	options.Timeline.Note(fmt.Sprintf("starting Kafka %s on the %s runtime (%s)", kafka.Version, chosen.Name(), kafka.Origin))
 	c := newCluster(options, chosen, cached)
 	if err := c.launch(ctx, kafka); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -119,7 +121,7 @@ func newCluster(options Options, chosen runtime.Runtime, cached *cache.Cache) *C
 	}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	c.closeOnce = sync.OnceValue(c.close)
-	c.tap = tap.New(tap.Options{Dial: c.dialClientLink, EntrancePort: agent.EntrancePort, Now: options.Now, Seed: options.Seed})
+	c.tap = tap.New(tap.Options{Dial: c.dialClientLink, EntrancePort: agent.EntrancePort, Now: options.Timeline.Now, Seed: options.Seed})
 	c.prober = probe.New(c.Dial)
 	return c
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +58,7 @@ func (c *Cluster) Hold(ctx context.Context, id int, kind HoldKind, grace time.Du
 	}
 	forced, err := c.stopNode(ctx, n, grace)
 	if forced && err == nil {
-		c.options.Note(fmt.Sprintf("node %d did not stop within %s, and was killed", id, grace))
+		c.options.Timeline.Note(fmt.Sprintf("node %d did not stop within %s, and was killed", id, grace))
 	}
 	return held, err
 }
@@ -79,10 +77,9 @@ func (c *Cluster) Release(ctx context.Context, holds ...HoldID) error {
 func (c *Cluster) healed(ctx context.Context) error {
 	c.mu.Lock()
 	c.lastHeal = time.Now()
-	nodes := slices.Collect(maps.Values(c.nodes))
 	c.mu.Unlock()
 	var settling errgroup.Group
-	for _, n := range nodes {
+	for _, n := range c.allNodes() {
 		settling.Go(func() error { return c.settle(ctx, n) })
 	}
 	return settling.Wait()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
@@ -144,9 +145,9 @@ func (c *Cluster) startJob(ctx context.Context, kafka *installed, job Job) (Star
 		defer func() { _ = c.site.Agent().Remove(dir) }()
 		select {
 		case <-printed:
-			running.err = kill(process)
+			running.err = kill(process, process.Done())
 		case <-stopped.Done():
-			running.err = kill(process)
+			running.err = kill(process, process.Done())
 		case <-process.Done():
 			running.exitCode, running.err = process.Exit().Code, context.Cause(c.alive)
 			if running.exitCode == 0 && running.err == nil && job.collect != nil {
@@ -197,10 +198,18 @@ func (j *runningJob) Stop() error {
 	return j.err
 }
 
-func kill(process runtime.Process) error {
+// killLimit is reached only if the container engine hangs.
+const killLimit = 2 * time.Minute
+
+// kill sends SIGKILL and waits until ended is closed.
+func kill(process runtime.Process, ended <-chan struct{}) error {
 	if err := process.Signal(runtime.Kill); err != nil {
 		return err
 	}
-	<-process.Done()
-	return nil
+	select {
+	case <-ended:
+		return nil
+	case <-time.After(killLimit):
+		return fmt.Errorf("the JVM is still running %s after SIGKILL", killLimit)
+	}
 }

@@ -20,21 +20,27 @@ func (c *Cluster) connect() error {
 	return c.site.Agent().Connect(routes)
 }
 
-// Apply puts a rule in force on the links. Even after an error, lift an id that is not zero.
+// Apply puts a rule in force on the links. If the id is not zero, call Lift even after an error.
 func (c *Cluster) Apply(rule links.Rule) (links.RuleID, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.ports.Lock()
+	defer c.ports.Unlock()
 	// The tap must know why connections end before the links end them.
 	const pending links.RuleID = 0
+	c.mu.Lock()
 	c.rules[pending] = rule
-	tapErr := c.syncTap()
-	delete(c.rules, pending)
+	c.mu.Unlock()
+	portsErr := c.syncAllPorts()
 	id, err := c.site.Agent().Apply(rule)
-	if err != nil {
-		return 0, errors.Join(err, c.syncTap())
+	c.mu.Lock()
+	delete(c.rules, pending)
+	if err == nil {
+		c.rules[id] = rule
 	}
-	c.rules[id] = rule
-	return id, tapErr
+	c.mu.Unlock()
+	if err != nil {
+		return 0, errors.Join(err, c.syncAllPorts())
+	}
+	return id, portsErr
 }
 
 // RuleStatus reports what a rule in force has done so far.
@@ -43,27 +49,30 @@ func (c *Cluster) RuleStatus(id links.RuleID) (links.Status, error) { return c.s
 // Lift removes a rule, and reports what it did.
 func (c *Cluster) Lift(ctx context.Context, id links.RuleID) (links.Status, error) {
 	status, err := c.site.Agent().Lift(id)
+	c.ports.Lock()
 	c.mu.Lock()
 	delete(c.rules, id)
-	tapErr := c.syncTap()
 	c.mu.Unlock()
-	return status, errors.Join(err, tapErr, c.healed(ctx))
+	portsErr := c.syncAllPorts()
+	c.ports.Unlock()
+	return status, errors.Join(err, portsErr, c.healed(ctx))
 }
 
-// syncTap makes the client ports follow the rules. The caller holds the mutex.
-func (c *Cluster) syncTap() error {
+// syncAllPorts calls syncPorts for every node. The caller holds c.ports.
+func (c *Cluster) syncAllPorts() error {
 	var errs []error
-	for _, n := range c.nodes {
+	for _, n := range c.allNodes() {
 		errs = append(errs, c.syncPorts(n))
 	}
 	return errors.Join(errs...)
 }
 
-// syncPorts makes one node's client ports follow the rules and its process. The caller holds the mutex.
+// syncPorts opens or closes a broker's client ports to match the rules and its process. The caller holds c.ports.
 func (c *Cluster) syncPorts(n *node) error {
 	if n.client == "" {
 		return nil
 	}
+	c.mu.Lock()
 	mode := tap.Mode{Down: n.run == nil}
 	for _, rule := range c.rules {
 		mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, n.id, kraft.ClientTraffic)
@@ -72,6 +81,7 @@ func (c *Cluster) syncPorts(n *node) error {
 			mode.SliceBytes = min(size, cmp.Or(mode.SliceBytes, size))
 		}
 	}
+	c.mu.Unlock()
 	errs := []error{c.tap.Set(n.id, mode)}
 	for _, door := range []tap.Door{bootstrap(n.id), home(n.id)} {
 		errs = append(errs, c.setEntrance(door, !mode.Refuses(door)))

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -45,6 +46,13 @@ func (c *Cluster) enrol(ctx context.Context, spec kraft.Node, kafka *installed, 
 	defer c.mu.Unlock()
 	c.nodes[spec.ID] = n
 	return nil
+}
+
+// allNodes includes the nodes that have left the cluster.
+func (c *Cluster) allNodes() []*node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.nodes))
 }
 
 // specOf finds a member of the cluster. The caller holds the mutex.
@@ -116,22 +124,18 @@ func (c *Cluster) Nodes() []NodeInfo {
 
 // Logs returns the output of every node that the cluster ever had, over all its runs.
 func (c *Cluster) Logs() map[int]string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	logs := map[int]string{}
-	for id, n := range c.nodes {
-		logs[id] = n.log.String()
+	for _, n := range c.allNodes() {
+		logs[n.id] = n.log.String()
 	}
 	return logs
 }
 
 // LogEnds returns the position that the log of every such node has reached.
 func (c *Cluster) LogEnds() map[int]int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	ends := map[int]int{}
-	for id, n := range c.nodes {
-		ends[id] = n.log.end()
+	for _, n := range c.allNodes() {
+		ends[n.id] = n.log.end()
 	}
 	return ends
 }
@@ -139,9 +143,7 @@ func (c *Cluster) LogEnds() map[int]int {
 // TrimRecords drops the traffic that has ended, and the logs so far.
 func (c *Cluster) TrimRecords() {
 	c.tap.Trim()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, n := range c.nodes {
+	for _, n := range c.allNodes() {
 		n.log.trim()
 	}
 }

@@ -74,10 +74,12 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 		return fmt.Errorf("start node %d: %w", n.id, err)
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	started.notePaused(false)
 	n.run = started
+	c.mu.Unlock()
 	go c.watchRun(n, started)
+	c.ports.Lock()
+	defer c.ports.Unlock()
 	return c.syncPorts(n)
 }
 
@@ -96,18 +98,21 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	if !planned && !shutOut {
 		c.fail(c.unplannedExit(n.id, ended, output))
 	}
-	if n.run = nil; c.alive.Err() == nil {
+	n.run = nil
+	c.mu.Unlock()
+	c.ports.Lock()
+	if c.alive.Err() == nil {
 		if err := c.syncPorts(n); err != nil {
 			c.fail(fmt.Errorf("shut the ports of node %d: %w", n.id, err))
 		}
 	}
-	c.mu.Unlock()
+	c.ports.Unlock()
 	close(ended.reaped)
 
 	if planned || !shutOut || c.alive.Err() != nil {
 		return
 	}
-	c.options.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
+	c.options.Timeline.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
 	if !inForce {
 		if err := c.settle(c.alive, n); err != nil {
 			c.fail(err)
@@ -157,10 +162,9 @@ func (c *Cluster) stopNode(ctx context.Context, n *node, grace time.Duration) (f
 		case <-ctx.Done():
 		}
 	}
-	if err := stopping.process.Signal(runtime.Kill); err != nil {
+	if err := kill(stopping.process, stopping.reaped); err != nil {
 		return false, fmt.Errorf("kill node %d: %w", n.id, err)
 	}
-	<-stopping.reaped
 	return grace > 0, context.Cause(ctx)
 }
 

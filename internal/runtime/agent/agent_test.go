@@ -1,11 +1,16 @@
 package agent
 
 import (
+	"context"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/hashicorp/yamux"
 	. "github.com/onsi/gomega"
 	"go.uber.org/goleak"
 )
@@ -42,4 +47,28 @@ func TestFilesStayInTheClustersFolder(t *testing.T) {
 	g.Expect(os.Mkdir(filepath.Join(parent, "cluster"), 0o755)).To(Succeed())
 	g.Expect(serve(t, filepath.Join(parent, "cluster")).Write(File{Path: "../beside"})).NotTo(Succeed())
 	g.Expect(os.ReadDir(parent)).To(HaveLen(1))
+}
+
+func TestACallEndsWhenTheSidecarStopsReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		defer far.Close()
+		NewWithT(t).Expect(NewClient(near).Write(File{Path: "a"})).To(MatchError(ContainSubstring("the sidecar did not answer within 1m0s")))
+	})
+}
+
+func TestADialEndsWithItsContextWhenTheSidecarStopsAccepting(t *testing.T) {
+	g := NewWithT(t)
+	near, far := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, far) }()
+	session, err := yamux.Client(near, multiplexing())
+	g.Expect(err).NotTo(HaveOccurred())
+	sidecar := &Sidecar{session: session}
+	defer sidecar.Close()
+	for range multiplexing().AcceptBacklog {
+		g.Expect(sidecar.Dial(t.Context(), "node")).Error().NotTo(HaveOccurred())
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	g.Expect(sidecar.Dial(ctx, "node")).Error().To(MatchError(context.DeadlineExceeded))
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/rpc"
@@ -39,13 +38,14 @@ func (c *Client) Close() { _ = c.calls.Close() }
 const callLimit = time.Minute
 
 func call[Result, Argument any](c *Client, method string, argument Argument) (Result, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), callLimit)
-	defer cancel()
 	var result, none Result
+	done := make(chan error, 1)
+	// Even sending the request blocks if the sidecar has stopped reading.
+	go func() { done <- c.calls.Call("Service."+method, argument, &result) }()
 	select {
-	case done := <-c.calls.Go("Service."+method, argument, &result, nil).Done:
-		return result, done.Error
-	case <-ctx.Done():
+	case err := <-done:
+		return result, err
+	case <-time.After(callLimit):
 		return none, fmt.Errorf("the sidecar did not answer within %s", callLimit)
 	}
 }

@@ -80,8 +80,27 @@ func (s *Sidecar) Lost() <-chan struct{} { return s.session.CloseChan() }
 
 // Dial connects to an address in the sidecar's network namespace. If nothing
 // listens there, the connection ends without a byte.
-func (s *Sidecar) Dial(address string) (net.Conn, error) {
-	return openStream(s.session, streamDial, address)
+func (s *Sidecar) Dial(ctx context.Context, address string) (net.Conn, error) {
+	var connection net.Conn
+	opened := make(chan error)
+	// Opening a stream blocks once a frozen sidecar's backlog is full.
+	go func() {
+		var err error
+		connection, err = openStream(s.session, streamDial, address)
+		select {
+		case opened <- err:
+		case <-ctx.Done():
+			if err == nil {
+				_ = connection.Close()
+			}
+		}
+	}()
+	select {
+	case err := <-opened:
+		return connection, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // Upload copies a file of this machine into the cluster's folder.
@@ -100,6 +119,7 @@ func (s *Sidecar) Upload(source, name string) error {
 		return err
 	}
 	defer upload.Close()
+	_ = upload.SetDeadline(time.Now().Add(callLimit))
 	if _, err := io.CopyBuffer(upload, io.LimitReader(file, info.Size()), make([]byte, 512<<10)); err != nil {
 		return err
 	}
