@@ -40,24 +40,15 @@ func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Proce
 		return nil, fmt.Errorf("start a container: %w", err)
 	}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.processes[p] = struct{}{}
 	s.running.Go(func() {
-		p.follow(output, launch.Output)
+		p.follow(s.following, output, launch.Output)
 		terminate(p.container)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.processes, p)
 	})
 	return p, nil
 }
 
 func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *process) (output client.ContainerAttachResult, err error) {
-	s.mu.Lock()
-	s.launched++
-	name := fmt.Sprintf("%s-%s-%d", s.name, path.Base(launch.Dir), s.launched)
-	s.mu.Unlock()
+	name := fmt.Sprintf("%s-%s-%d", s.name, path.Base(launch.Dir), s.launched.Add(1))
 	dir := path.Join(agent.SidecarDir, launch.Dir)
 	p.container, err = s.create(ctx, roleJVM, testcontainers.ContainerRequest{
 		Image: launch.Kafka.Java,
@@ -91,12 +82,13 @@ func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *pro
 }
 
 // follow copies the container's output until it ends, and then notes how it ended.
-func (p *process) follow(output client.ContainerAttachResult, to io.Writer) {
+func (p *process) follow(ctx context.Context, output client.ContainerAttachResult, to io.Writer) {
 	defer close(p.done)
+	defer context.AfterFunc(ctx, output.Close)()
 	_, _ = stdcopy.StdCopy(to, to, output.Reader)
 	output.Close()
 
-	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
+	ctx, cancel := context.WithTimeout(ctx, engineLimit)
 	defer cancel()
 	waiting := p.engine.ContainerWait(ctx, p.container.GetContainerID(), client.ContainerWaitOptions{})
 	select {

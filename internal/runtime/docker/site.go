@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
@@ -34,6 +35,8 @@ const (
 	engineLimit = 2 * time.Minute
 	// reachLimit allows for port forwarders that need some seconds.
 	reachLimit = 20 * time.Second
+	// exitLimit is how long the containers get to exit and deliver their last output, before they are removed by force.
+	exitLimit = 10 * time.Second
 )
 
 type site struct {
@@ -43,10 +46,11 @@ type site struct {
 	container testcontainers.Container
 	sidecar   *agent.Sidecar
 
-	mu        sync.Mutex
-	launched  int
-	processes map[*process]struct{}
-	running   sync.WaitGroup
+	launched atomic.Int64
+	// running counts the goroutines that follow a container. They give up once following is cancelled.
+	running       sync.WaitGroup
+	following     context.Context
+	stopFollowing context.CancelFunc
 }
 
 // Open implements runtime.Runtime.
@@ -58,7 +62,8 @@ func (r *Runtime) Open(ctx context.Context, name string, enter func(int, net.Con
 	if err != nil {
 		return nil, err
 	}
-	s := &site{ownership: r.own(name), name: "kraftchaos-" + name, processes: map[*process]struct{}{}}
+	s := &site{ownership: r.own(name), name: "kraftchaos-" + name}
+	s.following, s.stopFollowing = context.WithCancel(context.Background())
 	token := rand.Text()
 	if err = s.startSidecar(ctx, image, token); err == nil {
 		err = s.reachSidecar(ctx, token, enter)
@@ -164,8 +169,8 @@ func (s *site) Lost() <-chan struct{}        { return s.sidecar.Lost() }
 // Subnet can be the same for every cluster, as each has a network namespace of its own.
 func (*site) Subnet() kraft.Subnet { return 1 }
 
-func (s *site) Dial(_ context.Context, address string) (net.Conn, error) {
-	return s.sidecar.Dial(address)
+func (s *site) Dial(ctx context.Context, address string) (net.Conn, error) {
+	return s.sidecar.Dial(ctx, address)
 }
 
 func (s *site) Share(file string) (string, error) {
@@ -176,16 +181,14 @@ func (s *site) Share(file string) (string, error) {
 	return path.Join(agent.SidecarDir, name), nil
 }
 
+// Close ends the sidecar first, because the kernel then kills every JVM in its PID namespace.
 func (s *site) Close() error {
-	s.mu.Lock()
-	for running := range s.processes {
-		s.running.Go(func() { _ = running.Signal(runtime.Kill) })
-	}
-	s.mu.Unlock()
-	s.running.Wait()
 	if s.sidecar != nil {
 		s.sidecar.Close()
 	}
+	defer s.stopFollowing()
+	defer time.AfterFunc(exitLimit, s.stopFollowing).Stop()
+	s.running.Wait()
 	terminate(s.container)
 	return s.release()
 }

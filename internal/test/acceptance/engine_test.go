@@ -10,9 +10,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -116,7 +120,86 @@ func TestAnImageThatCannotBePulledIsNamed(t *testing.T) {
 	}
 }
 
-func TestContainersHaveAWayIn(t *testing.T) {
+func TestStopReturnsWhenTheEngineDoesNotKillContainers(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	g, dial := expectations(t), openEngine(t).Dialer()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "engine"})
+	proxy.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
+	engine := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/kill") {
+			http.Error(w, "cannot kill the container", http.StatusInternalServerError)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})}
+	// The path of t.TempDir is too long for a socket.
+	dir, err := os.MkdirTemp("", "engine")
+	g.Expect(err).NotTo(HaveOccurred())
+	defer os.RemoveAll(dir)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/socket")
+	g.Expect(err).NotTo(HaveOccurred())
+	go func() { _ = engine.Serve(listener) }()
+	defer engine.Close()
+
+	user := startSubject(t, "passes", map[string]string{"DOCKER_HOST": "unix://" + listener.Addr().String()})
+	user.awaitClusters(1)
+	g.Expect(user.wait()).To(HaveSuffix(passed))
+	g.Expect(user.all()).To(BeEmpty())
+}
+
+func TestStopReturnsWhenTheSidecarIsFrozen(t *testing.T) {
+	if onlyOn(t, harness.Docker); testing.Short() {
+		t.Skip("this waits for a timeout; make test-all runs it")
+	}
+	g := expectations(t)
+	cluster, err := harness.Start(t.Context(), oneNode)
+	g.Expect(err).NotTo(HaveOccurred())
+	network, err := cluster.Network()
+	g.Expect(err).NotTo(HaveOccurred())
+	// The sidecar is named after its network.
+	engine := openEngine(t)
+	g.Expect(engine.ContainerKill(t.Context(), network.Name, client.ContainerKillOptions{Signal: "STOP"})).Error().NotTo(HaveOccurred())
+	stopped := make(chan error, 1)
+	go func() { stopped <- cluster.Stop() }()
+	g.Eventually(stopped).Should(Receive(Succeed()))
+	g.Expect(footprintOf(t, os.Getpid(), t.TempDir()).all()).To(BeEmpty())
+}
+
+func TestTheJanitorDisconnectsTheUsersContainers(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	g, user := expectations(t), startSubject(t, "waits", nil)
+	user.awaitClusters(1)
+	ours := user.containers()
+	node := ours[slices.IndexFunc(ours, func(c container.Summary) bool { return strings.Contains(c.Command, "kafka.Kafka") })]
+	producer := startProducer(t, node.Image, "kraftchaos-"+node.Labels["kraftchaos.cluster"], "--bootstrap-server", "127.0.0.1:1", "--topic", "orders")
+	g.Expect(user.process.Kill()).To(Succeed())
+	user.wait()
+	g.Eventually(user.all).Should(BeEmpty())
+	g.Expect(user.engine.ContainerInspect(t.Context(), producer, client.ContainerInspectOptions{})).To(HaveField("Container.State.Running", true))
+}
+
+// startProducer runs Kafka's VerifiableProducer in a container of the user's own, until the test ends.
+func startProducer(t *testing.T, image, network string, arguments ...string) (id string) {
+	t.Helper()
+	g, engine := expectations(t), openEngine(t)
+	created, err := engine.ContainerCreate(t.Context(), client.ContainerCreateOptions{
+		Config: &container.Config{
+			Image:      image,
+			Entrypoint: []string{"java", "-XX:TieredStopAtLevel=1", "-cp", "/opt/kafka/libs/*", "org.apache.kafka.tools.VerifiableProducer"},
+			Cmd:        arguments,
+		},
+		HostConfig: &container.HostConfig{NetworkMode: container.NetworkMode(network)},
+	})
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() {
+		everything := client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}
+		g.Expect(engine.ContainerRemove(context.WithoutCancel(t.Context()), created.ID, everything)).Error().NotTo(HaveOccurred())
+	})
+	g.Expect(engine.ContainerStart(t.Context(), created.ID, client.ContainerStartOptions{})).Error().NotTo(HaveOccurred())
+	return created.ID
+}
+
+func TestContainersCanReachTheBrokers(t *testing.T) {
 	g := expectations(t)
 	k := kafkatest.Start(t, harness.Config{Brokers: 2})
 	network, err := k.Harness().Network()
@@ -130,21 +213,8 @@ func TestContainersHaveAWayIn(t *testing.T) {
 	cut, err := chaos.Inject(k.Context(), k.Harness(), chaos.Isolate(chaos.Node(2)).Traffic(chaos.Client))
 	g.Expect(err).NotTo(HaveOccurred())
 
-	engine := openEngine(t)
-	created, err := engine.ContainerCreate(t.Context(), client.ContainerCreateOptions{
-		Config: &container.Config{
-			Image:      strings.ReplaceAll(cmp.Or(os.Getenv("KRAFTCHAOS_IMAGE"), "apache/kafka:{version}"), "{version}", k.Harness().Config().Kafka),
-			Entrypoint: []string{"java", "-XX:TieredStopAtLevel=1", "-cp", "/opt/kafka/libs/*", "org.apache.kafka.tools.VerifiableProducer"},
-			Cmd:        []string{"--bootstrap-server", network.Bootstrap[0], "--topic", topic.Name, "--max-messages", "3"},
-		},
-		HostConfig: &container.HostConfig{NetworkMode: container.NetworkMode(network.Name)},
-	})
-	g.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(func() {
-		everything := client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}
-		g.Expect(engine.ContainerRemove(context.WithoutCancel(t.Context()), created.ID, everything)).Error().NotTo(HaveOccurred())
-	})
-	g.Expect(engine.ContainerStart(t.Context(), created.ID, client.ContainerStartOptions{})).Error().NotTo(HaveOccurred())
+	image := strings.ReplaceAll(cmp.Or(os.Getenv("KRAFTCHAOS_IMAGE"), "apache/kafka:{version}"), "{version}", k.Harness().Config().Kafka)
+	startProducer(t, image, network.Name, "--bootstrap-server", network.Bootstrap[0], "--topic", topic.Name, "--max-messages", "3")
 
 	records := func() []harness.Record { return k.Read(topic) }
 	g.Eventually(cut.CheckTraffic).Should(Succeed(), "faults cover clients in containers")
