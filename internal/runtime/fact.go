@@ -1,6 +1,6 @@
 package runtime
 
-// Fact is one thing that a runtime needs. Text says what is present, unless Problem says what is missing.
+// Fact is the result of checking one requirement of a runtime: Text if it is met, and Problem if not.
 type Fact struct {
 	Label, Text string
 	Problem     error

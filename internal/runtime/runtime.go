@@ -1,4 +1,4 @@
-// Package runtime is the interface behind which JVMs run, as containers or as child processes.
+// Package runtime defines how JVMs are run, whether as containers or as child processes.
 package runtime
 
 import (
@@ -20,18 +20,18 @@ var ErrUnavailable = errors.New("no usable runtime")
 // Runtime finds Kafka, and makes sites to run it on.
 type Runtime interface {
 	Name() string
-	// Install makes a version of Kafka ready to run. An empty version leaves the choice open.
+	// Install makes a version of Kafka ready to run. An empty version means the default, or whichever the user's image or folder has.
 	Install(ctx context.Context, version string) (Kafka, error)
-	// Open makes a site, and sweeps away those of dead owners. enter serves
+	// Open makes a site, and removes the sites of processes that have died. serveClient handles
 	// each connection that a container makes to a broker.
-	Open(ctx context.Context, name string, enter func(node int, client net.Conn)) (Site, error)
+	Open(ctx context.Context, name string, serveClient func(node int, client net.Conn)) (Site, error)
 	Close()
 }
 
 // Kafka is an installed version, together with the JVM that runs it.
 type Kafka struct {
 	Version string
-	// Origin tells a person where it came from.
+	// Origin describes its source, for messages.
 	Origin string
 	// Java is the program or the image to run.
 	Java string
@@ -41,7 +41,7 @@ type Kafka struct {
 	Key string
 }
 
-// Site is the loopback range and the folder in which one cluster's JVMs run.
+// Site is where one cluster's JVMs run: a loopback range and a folder.
 type Site interface {
 	Agent() *agent.Client
 	Subnet() kraft.Subnet
@@ -71,7 +71,7 @@ type Launch struct {
 	Output    io.Writer
 }
 
-// Files returns what must be written before the JVM starts on a host of these names.
+// Files returns the files that the JVM needs. hostNames are the names of the host that it runs on.
 func (l Launch) Files(hostNames ...string) []agent.File {
 	own := "127.0.0.1 localhost " + strings.Join(hostNames, " ") + "\n"
 	return []agent.File{{Path: l.Dir + "/hosts", Data: []byte(own + l.Hosts)}, {Path: l.Dir + "/tmp/.keep"}}
@@ -102,7 +102,7 @@ const (
 
 // Process is a running JVM.
 type Process interface {
-	// Signal succeeds also if the process has ended.
+	// Signal succeeds even if the process has ended.
 	Signal(signal Signal) error
 	// Done is closed once the process has ended and all its output is written.
 	Done() <-chan struct{}
@@ -117,8 +117,8 @@ type Exit struct {
 	OutOfMemory bool
 }
 
-// CheckRelease returns the version of Kafka among some jars, provided that it is
-// supported and is the one wanted. origin and variable say where they came from.
+// CheckRelease returns the Kafka version of a list of jars, or an error if it is unsupported
+// or not the wanted one. The error names origin, and the variable that changes it.
 func CheckRelease(jars []string, wanted, origin, variable string) (string, error) {
 	found := kraft.VersionOf(jars)
 	if found == "" {
@@ -136,7 +136,7 @@ func CheckRelease(jars []string, wanted, origin, variable string) (string, error
 	return found, nil
 }
 
-// Release returns the exact release to fetch for a version that may be empty or name a line.
+// Release returns the exact release to fetch for a version that may be empty or lack the patch number.
 func Release(version string) (string, error) {
 	if version == "" {
 		return kraft.DefaultVersion, nil

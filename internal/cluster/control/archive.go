@@ -64,7 +64,7 @@ func (c *Cluster) prepare(ctx context.Context, kafka runtime.Kafka) (*installed,
 	return ready, nil
 }
 
-// buildArchive dumps a static archive. Unlike one written at exit, it needs no base
+// buildArchive dumps a static archive. Unlike a dynamic one, it needs no base
 // archive in the JRE, and can hold what a Raft leader and its followers each loaded.
 func (c *Cluster) buildArchive(ctx context.Context, kafka *installed, dir string) error {
 	classes, err := c.train(ctx, kafka.Kafka)
@@ -83,32 +83,32 @@ func (c *Cluster) buildArchive(ctx context.Context, kafka *installed, dir string
 		},
 	})
 	if err == nil && outcome.ExitCode != 0 {
-		c.cache.Say("this JVM writes no class-data archive, so nodes will start more slowly: " + complaint(outcome.Output))
+		c.cache.Say("this JVM writes no class-data archive, so nodes will start more slowly: " + exitReason(outcome.Output))
 	}
 	return err
 }
 
 // train runs a small cluster, and returns the classes that its nodes loaded.
 func (c *Cluster) train(ctx context.Context, kafka runtime.Kafka) (classes string, err error) {
-	trainee := newCluster(Options{
+	cluster := newCluster(Options{
 		Topology: kraft.Topology{Nodes: kraft.Layout(3, 0)},
 		Timeout:  trainingLimit,
 		Timeline: timeline.NewRecorder(nil),
 	}, c.runtime, c.cache)
-	trainee.training = true
-	defer func() { err = errors.Join(err, trainee.Close()) }()
-	if err := trainee.launch(ctx, kafka); err != nil {
+	cluster.training = true
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if err := cluster.launch(ctx, kafka); err != nil {
 		return "", err
 	}
-	if err := trainee.AwaitUsable(ctx); err != nil {
+	if err := cluster.AwaitUsable(ctx); err != nil {
 		return "", err
 	}
-	if err := trainee.exercise(ctx); err != nil {
+	if err := cluster.exercise(ctx); err != nil {
 		return "", err
 	}
 	var lists []string
-	for id := range trainee.nodes {
-		list, err := trainee.site.Agent().Read(nodeDir(id) + "/" + classListFile)
+	for id := range cluster.nodes {
+		list, err := cluster.site.Agent().Read(nodeDir(id) + "/" + classListFile)
 		if err != nil {
 			// Not every JVM can list its classes; the dump then fails, and is reported.
 			continue
@@ -148,7 +148,7 @@ func mergeClassLists(lists []string) string {
 	seen := map[string]bool{}
 	for _, list := range lists {
 		for line := range strings.Lines(classNumber.ReplaceAllString(list, "")) {
-			// A line with no end is still being written. One with a source refers to those numbers.
+			// A line without a newline is still being written. A line with a source depends on those numbers.
 			if strings.HasSuffix(line, "\n") && !strings.Contains(line, " source: ") && !seen[line] {
 				seen[line] = true
 				merged.WriteString(line)

@@ -16,7 +16,7 @@ import (
 // Runtimes are the runtimes' names, in order of preference.
 var Runtimes = []string{"docker", "local"}
 
-// candidates narrows the choice when the user said where Kafka comes from: running another Kafka would mislead.
+// candidates narrows the choice when the user said where Kafka comes from, so that no other Kafka runs by surprise.
 func candidates(named string) []string {
 	image, home := os.Getenv(docker.ImageVariable) != "", os.Getenv(local.HomeVariable) != ""
 	switch {
@@ -47,7 +47,7 @@ func chooseRuntime(ctx context.Context, options Options, cached *cache.Cache) (r
 			return nil, kafka, fmt.Errorf("%s runtime: %w", name, err)
 		}
 		if candidate != nil {
-			cached.Say(fmt.Sprintf("passing over the %s runtime: %v", name, err))
+			cached.Say(fmt.Sprintf("skipping the %s runtime: %v", name, err))
 		}
 		none = none.With(name, err.Error())
 	}

@@ -38,7 +38,7 @@ type Options struct {
 	FormatFlags []string
 	// Metrics makes the nodes serve their JMX beans.
 	Metrics bool
-	// Runtime and Version may be empty, to leave the choice open.
+	// Runtime and Version may be empty, to choose automatically.
 	Runtime, Version string
 	Seed             uint64
 	// Timeout bounds each wait.
@@ -47,11 +47,11 @@ type Options struct {
 	// Note and Now are unused: Timeline provides both.
 	Note func(text string)
 	Now  func() time.Duration
-	// Port is the bootstrap port of node 1, which those of the others follow. With 0 any free ones are taken.
+	// Port is the bootstrap port of node 1; the other nodes use the ports after it. 0 picks free ports.
 	Port int
 }
 
-// ErrStopped is why every wait on a closed cluster ends.
+// ErrStopped ends every wait on a closed cluster.
 var ErrStopped = errors.New("the cluster was stopped")
 
 // Cluster is a set of launched nodes with their links and client ports.
@@ -69,8 +69,8 @@ type Cluster struct {
 
 	alive context.Context
 	fail  context.CancelCauseFunc
-	// using is read-locked around each launch, so that none follows Close.
-	using     sync.RWMutex
+	// launching is read-locked around each launch, so that no JVM starts after Close.
+	launching sync.RWMutex
 	watchers  sync.WaitGroup
 	closeOnce func() error
 
@@ -131,7 +131,7 @@ func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) (err error) {
 		return err
 	}
 	c.watchers.Go(c.watchSite)
-	if err := c.makeRealm(); err != nil {
+	if err := c.createSecrets(); err != nil {
 		return err
 	}
 	ready, err := c.prepare(ctx, kafka)
@@ -143,16 +143,16 @@ func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) (err error) {
 	}
 	// Formatting may have to run the tool, and a node that started meanwhile would wait for its peers.
 	for _, spec := range c.topology.Nodes {
-		if err := c.enrol(ctx, spec, ready, spec.Controller); err != nil {
+		if err := c.provision(ctx, spec, ready, spec.Controller); err != nil {
 			return err
 		}
 	}
 	var launches errgroup.Group
 	for _, n := range c.nodes {
-		if c.followsFounders(n.id) {
-			c.watchers.Go(func() { c.startOnceFounded(n) })
+		if c.needsCommittedVoters(n.id) {
+			c.watchers.Go(func() { c.startAfterFirstCommit(n) })
 		} else {
-			launches.Go(func() error { return c.settle(ctx, n) })
+			launches.Go(func() error { return c.reconcile(ctx, n) })
 		}
 	}
 	return launches.Wait()
@@ -203,7 +203,7 @@ func (c *Cluster) Await(ctx context.Context, what string, condition func(context
 // Alive ends, with the cause, when a node exits unplanned or the cluster is closed.
 func (c *Cluster) Alive() context.Context { return c.alive }
 
-// Prober puts requests to the nodes.
+// Prober sends requests to single nodes.
 func (c *Cluster) Prober() *probe.Prober { return c.prober }
 
 // Runtime names the runtime in use.
@@ -212,7 +212,7 @@ func (c *Cluster) Runtime() string { return c.runtime.Name() }
 // Subnet is the cluster's loopback range.
 func (c *Cluster) Subnet() kraft.Subnet { return c.site.Subnet() }
 
-// Topology returns the cluster's present shape.
+// Topology returns the current nodes and their settings.
 func (c *Cluster) Topology() kraft.Topology {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -221,16 +221,16 @@ func (c *Cluster) Topology() kraft.Topology {
 	return topology
 }
 
-// Close kills every node and removes everything. It may be repeated.
+// Close kills every node and removes everything. It is idempotent.
 func (c *Cluster) Close() error { return c.closeOnce() }
 
 func (c *Cluster) close() (err error) {
 	c.fail(ErrStopped)
-	c.using.Lock()
+	c.launching.Lock()
 	if c.site != nil {
 		err = c.site.Close()
 	}
-	c.using.Unlock()
+	c.launching.Unlock()
 	c.tap.Close()
 	c.prober.Close()
 	c.watchers.Wait()
@@ -240,7 +240,7 @@ func (c *Cluster) close() (err error) {
 	return err
 }
 
-// Pick chooses one of some ids. The same seed gives the same choices.
+// Pick chooses one of the ids at random. The same seed gives the same choices.
 func (c *Cluster) Pick(ids []int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -254,7 +254,7 @@ func (c *Cluster) nextID() int {
 	return c.lastID
 }
 
-// Dial connects to a node past every link.
+// Dial connects directly to a node, bypassing the links.
 func (c *Cluster) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
 	return c.site.Dial(ctx, c.site.Subnet().Real(at.Node, at.Listener))
 }

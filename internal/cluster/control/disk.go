@@ -37,7 +37,7 @@ func (c *Cluster) DataDirOf(id int, topic string, partition int) (int, error) {
 	return 0, fmt.Errorf("node %d keeps %s/%d in a directory that is offline", id, topic, partition)
 }
 
-// LogTail returns the last segment of a partition on a broker that holds any bytes.
+// LogTail returns the last segment of a partition on a broker that is not empty.
 func (c *Cluster) LogTail(id int, topic string, partition int) (agent.Entry, error) {
 	segments, err := c.segments(id, topic, partition)
 	if err != nil {
@@ -51,10 +51,10 @@ func (c *Cluster) LogTail(id int, topic string, partition int) (agent.Entry, err
 	return agent.Entry{}, fmt.Errorf("node %d has no record of %s/%d yet", id, topic, partition)
 }
 
-// TearLog cuts up to so many bytes off a partition's log on a broker that is held
-// down, and returns by how many the file then is shorter.
+// TearLog truncates a partition's log on a broker that is held down by at most
+// the given number of bytes, and returns how many were removed.
 func (c *Cluster) TearLog(id int, topic string, partition int, bytes int64) (int64, error) {
-	if _, err := c.heldDown(id); err != nil {
+	if _, err := c.requireDown(id); err != nil {
 		return 0, err
 	}
 	before, err := c.LogTail(id, topic, partition)
@@ -73,13 +73,13 @@ func (c *Cluster) TearLog(id int, topic string, partition int, bytes int64) (int
 
 func dataDir(id, n int) string { return nodeDir(id) + "/" + kraft.DataDir(n) }
 
-const unpluggedSuffix = ".unplugged"
+const offlineSuffix = ".unplugged"
 
-// UnplugDir puts a plain file in the place of a data directory, so that whatever
+// UnplugDir replaces a data directory with a plain file, so that whatever
 // the broker opens there fails. Permissions would not stop a broker that is root.
 func (c *Cluster) UnplugDir(id, n int) error {
 	dir := dataDir(id, n)
-	if err := c.site.Agent().Rename(dir, dir+unpluggedSuffix); err != nil {
+	if err := c.site.Agent().Rename(dir, dir+offlineSuffix); err != nil {
 		return fmt.Errorf("take directory %d of node %d offline: %w", n, id, err)
 	}
 	return c.site.Agent().Write(agent.File{Path: dir})
@@ -87,18 +87,18 @@ func (c *Cluster) UnplugDir(id, n int) error {
 
 // Unplugged reports whether a data directory is offline.
 func (c *Cluster) Unplugged(id, n int) bool {
-	entries, _ := c.site.Agent().List(dataDir(id, n) + unpluggedSuffix)
+	entries, _ := c.site.Agent().List(dataDir(id, n) + offlineSuffix)
 	return len(entries) > 0
 }
 
-// ReplugDir gives a broker that is held down its directory back, unless its disk was wiped meanwhile.
+// ReplugDir undoes UnplugDir on a broker that is held down, unless its disk was wiped meanwhile.
 func (c *Cluster) ReplugDir(id, n int) error {
-	if _, err := c.heldDown(id); err != nil || !c.Unplugged(id, n) {
+	if _, err := c.requireDown(id); err != nil || !c.Unplugged(id, n) {
 		return err
 	}
 	dir := dataDir(id, n)
 	if err := c.site.Agent().Remove(dir); err != nil {
 		return err
 	}
-	return c.site.Agent().Rename(dir+unpluggedSuffix, dir)
+	return c.site.Agent().Rename(dir+offlineSuffix, dir)
 }

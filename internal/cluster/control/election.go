@@ -16,8 +16,8 @@ type Election struct {
 	Epoch  int `json:"leaderEpoch"`
 }
 
-// Election reads what a node has written down about the quorum. No request would get
-// it: a controller tells its epoch only if it leads, and a broker forwards the question.
+// Election reads a node's quorum-state file. No request returns this: a controller
+// reports its epoch only while it leads, and a broker forwards the request.
 func (c *Cluster) Election(id int) (Election, error) {
 	var election Election
 	content, err := c.site.Agent().Read(quorumStateFile(id))
@@ -30,20 +30,20 @@ func (c *Cluster) Election(id int) (Election, error) {
 	return election, nil
 }
 
-// concede returns the file to write, if any, so that a controller that is down forgets an election that it lost.
+// clearLostVote returns the file to write, if any, so that a controller that is down forgets an election that it lost.
 // Kafka would resume the candidacy at its next start, and crash if the node has been removed from the voters since.
-func (c *Cluster) concede(id int) []agent.File {
+func (c *Cluster) clearLostVote(id int) []agent.File {
 	// A file that is absent or damaged is Kafka's to deal with.
 	content, _ := c.site.Agent().Read(quorumStateFile(id))
-	if conceded, lost := withoutLostVote(content, id); lost {
-		return []agent.File{{Path: quorumStateFile(id), Data: conceded}}
+	if updated, lost := withoutLostVote(content, id); lost {
+		return []agent.File{{Path: quorumStateFile(id), Data: updated}}
 	}
 	return nil
 }
 
 // withoutLostVote drops a node's vote for itself once another is known to lead the epoch.
 // That is safe: a node that knows an epoch's leader grants no vote in it.
-func withoutLostVote(quorumState []byte, id int) (conceded []byte, lost bool) {
+func withoutLostVote(quorumState []byte, id int) (updated []byte, lost bool) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(quorumState, &fields) != nil {
 		return nil, false
@@ -54,6 +54,6 @@ func withoutLostVote(quorumState []byte, id int) (conceded []byte, lost bool) {
 		return nil, false
 	}
 	fields["votedId"] = json.RawMessage(nobody)
-	conceded, err := json.Marshal(fields)
-	return conceded, err == nil
+	updated, err := json.Marshal(fields)
+	return updated, err == nil
 }

@@ -12,9 +12,9 @@ func TestOnlyAVoteForItselfThatANodeLostIsDropped(t *testing.T) {
 	state := func(leader, voted int) []byte {
 		return fmt.Appendf(nil, `{"clusterId":"","leaderId":%d,"leaderEpoch":7,"votedId":%d,"currentVoters":[{"voterId":2}],"data_version":0}`, leader, voted)
 	}
-	conceded, lost := withoutLostVote(state(1, 2), 2)
+	updated, lost := withoutLostVote(state(1, 2), 2)
 	g.Expect(lost).To(BeTrue())
-	g.Expect(conceded).To(MatchJSON(state(1, -1)))
+	g.Expect(updated).To(MatchJSON(state(1, -1)))
 
 	for name, kept := range map[string][]byte{
 		"it won": state(2, 2), "the election is open": state(-1, 2), "it voted for another": state(1, 3), "it did not vote": state(1, -1),

@@ -11,10 +11,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
-// Fence sends a last heartbeat in the name of a broker that is down, in which it asks to be fenced.
+// Fence sends a last heartbeat on behalf of a broker that is down, asking to be fenced.
 // The controller then does what it would have done at the end of the session.
 func (c *Cluster) Fence(ctx context.Context, id int) error {
-	n, err := c.heldDown(id)
+	n, err := c.requireDown(id)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (c *Cluster) Fence(ctx context.Context, id int) error {
 	}
 	return Administer(ctx, c, request, func(response *kmsg.BrokerHeartbeatResponse) error {
 		switch {
-		// A later process registered, and died before it could say so. It was never unfenced.
+		// A later process registered, and died before it logged its epoch. It was never unfenced.
 		case response.ErrorCode == kerr.StaleBrokerEpoch.Code:
 			return nil
 		case response.ErrorCode == 0 && !response.IsFenced:

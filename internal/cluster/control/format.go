@@ -19,11 +19,11 @@ import (
 
 const propertiesFile = "server.properties"
 
-// format gives a node its n-th disk without starting a JVM: it writes each directory's
+// format formats a node's storage without starting a JVM: it writes each directory's
 // identity, and copies the rest from a template that Kafka's own tool formatted once.
-func (c *Cluster) format(ctx context.Context, spec kraft.Node, kafka *installed, disk int, founder bool) error {
+func (c *Cluster) format(ctx context.Context, spec kraft.Node, kafka *installed, disk int, initialVoter bool) error {
 	topology := c.Topology()
-	template, err := c.template(ctx, topology, spec, kafka, founder)
+	template, err := c.template(ctx, topology, spec, kafka, initialVoter)
 	if err != nil {
 		return err
 	}
@@ -31,12 +31,12 @@ func (c *Cluster) format(ctx context.Context, spec kraft.Node, kafka *installed,
 	for _, dir := range append(topology.DataDirs(spec), kraft.MetadataDir) {
 		// A data directory keeps its id. Under a new one its replicas count as offline until the broker has
 		// reported them, and if the broker is unfenced first, a sole replica is never elected again.
-		model, generation := kraft.DataDir(1), 0
+		source, generation := kraft.DataDir(1), 0
 		if dir == kraft.MetadataDir {
-			model, generation = dir, disk
+			source, generation = dir, disk
 		}
 		target := path.Join(nodeDir(spec.ID), dir)
-		copied, err := readTree(filepath.Join(template, model), target)
+		copied, err := readTree(filepath.Join(template, source), target)
 		if err != nil {
 			return err
 		}
@@ -52,8 +52,8 @@ func (c *Cluster) format(ctx context.Context, spec kraft.Node, kafka *installed,
 // ID is the cluster's id in Kafka.
 func (c *Cluster) ID() kraft.UUID { return kraft.NamedUUID(c.name) }
 
-func (c *Cluster) template(ctx context.Context, topology kraft.Topology, spec kraft.Node, kafka *installed, founder bool) (string, error) {
-	flags := slices.Concat(topology.QuorumFormatFlags(founder), c.options.FormatFlags)
+func (c *Cluster) template(ctx context.Context, topology kraft.Topology, spec kraft.Node, kafka *installed, initialVoter bool) (string, error) {
+	flags := slices.Concat(topology.QuorumFormatFlags(initialVoter), c.options.FormatFlags)
 	roles := strings.Join(spec.Roles(), " and ")
 	return c.cache.Ensure(ctx, cache.Entry{
 		Name:  "template-" + kafka.Version + "-" + cache.Key(append([]string{kafka.Key, roles}, flags...)...),
@@ -79,7 +79,7 @@ func formatFailure(kafka *installed, outcome Outcome) error {
 		next = "use Java 17 or newer, which Kafka 4 needs"
 	}
 	return errmsg.New(fmt.Errorf("the storage tool of Kafka %s (%s) exited with code %d", kafka.Version, kafka.Origin, outcome.ExitCode)).
-		With("it said", complaint(outcome.Output)).Try(next)
+		With("it said", exitReason(outcome.Output)).Try(next)
 }
 
 // saveTemplate copies whatever the tool wrote, as that differs between versions.

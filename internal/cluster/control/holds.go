@@ -18,7 +18,7 @@ const (
 	KeepDown HoldKind = iota
 	// KeepPaused freezes the process, and any later one.
 	KeepPaused
-	// MayExit makes an exit planned, after which the node stays down.
+	// MayExit allows the process to exit, after which the node stays down.
 	MayExit
 )
 
@@ -40,8 +40,8 @@ func (c *Cluster) holdsOf(id int) map[HoldKind]bool {
 }
 
 // Hold puts a hold on a node and returns once it has taken effect. KeepDown kills the node,
-// or with some grace stops it, and kills it only if that takes longer. Even after an error
-// the hold stands until it is released.
+// or with a grace period sends SIGTERM first. Even after an error,
+// the hold stays in force until it is released.
 func (c *Cluster) Hold(ctx context.Context, id int, kind HoldKind, grace time.Duration) (HoldID, error) {
 	n, err := c.node(id)
 	if err != nil {
@@ -70,23 +70,23 @@ func (c *Cluster) Release(ctx context.Context, holds ...HoldID) error {
 		delete(c.holds, held)
 	}
 	c.mu.Unlock()
-	return c.healed(ctx)
+	return c.afterHeal(ctx)
 }
 
-// healed settles all nodes, since any of them may have given up on a quorum that is now back.
-func (c *Cluster) healed(ctx context.Context) error {
+// afterHeal reconciles all nodes, since any of them may have given up on a quorum that is now back.
+func (c *Cluster) afterHeal(ctx context.Context) error {
 	c.mu.Lock()
 	c.lastHeal = time.Now()
 	c.mu.Unlock()
-	var settling errgroup.Group
+	var reconciling errgroup.Group
 	for _, n := range c.allNodes() {
-		settling.Go(func() error { return c.settle(ctx, n) })
+		reconciling.Go(func() error { return c.reconcile(ctx, n) })
 	}
-	return settling.Wait()
+	return reconciling.Wait()
 }
 
-// settle starts, pauses or resumes a node, as its holds demand.
-func (c *Cluster) settle(ctx context.Context, n *node) error {
+// reconcile starts, pauses or resumes a node to match its holds.
+func (c *Cluster) reconcile(ctx context.Context, n *node) error {
 	c.mu.Lock()
 	down := c.holdsOf(n.id)[KeepDown]
 	c.mu.Unlock()
@@ -111,9 +111,9 @@ func (c *Cluster) settle(ctx context.Context, n *node) error {
 func (c *Cluster) syncPause(ctx context.Context, n *node) error {
 	c.mu.Lock()
 	current, wanted := n.run, c.holdsOf(n.id)[KeepPaused]
-	settled := current == nil || current.paused == wanted
+	inSync := current == nil || current.paused == wanted
 	c.mu.Unlock()
-	if settled {
+	if inSync {
 		return nil
 	}
 	return c.setPaused(ctx, n, current, wanted)
@@ -121,8 +121,8 @@ func (c *Cluster) syncPause(ctx context.Context, n *node) error {
 
 var errNotDown = errors.New("the node must be held down first")
 
-// heldDown returns a node whose files and settings may be changed.
-func (c *Cluster) heldDown(id int) (*node, error) {
+// requireDown returns a node whose files and settings may be changed.
+func (c *Cluster) requireDown(id int) (*node, error) {
 	n, err := c.node(id)
 	if err != nil {
 		return nil, err

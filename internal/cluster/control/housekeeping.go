@@ -12,7 +12,7 @@ import (
 // Candidates returns the runtimes that a start would try, in order. named may be empty.
 func Candidates(named string) []string { return candidates(named) }
 
-// Examine says what a runtime has and lacks for a version of Kafka. It starts and fetches nothing.
+// Examine checks what a runtime needs to run a version of Kafka. It starts and fetches nothing.
 func Examine(ctx context.Context, name, version string, cached *cache.Cache) []runtime.Fact {
 	release, err := runtime.Release(version)
 	if err != nil {
@@ -24,7 +24,7 @@ func Examine(ctx context.Context, name, version string, cached *cache.Cache) []r
 	return local.Examine(ctx, release, cached)
 }
 
-// Sweep removes what dead owners left on every runtime that this machine has, and words what that was.
+// Sweep removes what dead owners left on every runtime that this machine has, and describes each item.
 func Sweep(ctx context.Context) (removed []string, err error) {
 	removed, err = docker.Sweep(ctx)
 	return append(removed, local.Sweep()...), err

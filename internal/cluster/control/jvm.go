@@ -49,8 +49,8 @@ func (k *installed) flags(more ...string) []string {
 }
 
 func (c *Cluster) launchJVM(ctx context.Context, launch runtime.Launch, files ...agent.File) (runtime.Process, error) {
-	c.using.RLock()
-	defer c.using.RUnlock()
+	c.launching.RLock()
+	defer c.launching.RUnlock()
 	if c.alive.Err() != nil {
 		return nil, context.Cause(c.alive)
 	}
@@ -60,7 +60,7 @@ func (c *Cluster) launchJVM(ctx context.Context, launch runtime.Launch, files ..
 	return c.site.Launch(ctx, launch)
 }
 
-// Job is a JVM that runs beside the nodes, and reaches them by their names past every link.
+// Job is a JVM that runs beside the nodes, and reaches them by name, bypassing the links.
 type Job struct {
 	// ClassPath follows Kafka's jars. It is relative to the working folder.
 	ClassPath []string
@@ -82,9 +82,9 @@ type Outcome struct {
 	ExitCode int
 }
 
-// StartedJob is a job in the background, of this process's cluster or another's.
+// StartedJob is a job that runs in the background, on an owned or a leased cluster.
 type StartedJob interface {
-	// Progress returns what the job has printed so far, and whether that is all.
+	// Progress returns what the job has printed so far, and whether it has ended.
 	Progress() JobProgress
 	// Wait returns once the job has ended. It kills the job if ctx ends first.
 	Wait(ctx context.Context) (Outcome, error)
@@ -158,7 +158,7 @@ func (c *Cluster) startJob(ctx context.Context, kafka *installed, job Job) (Star
 	return running, nil
 }
 
-// with returns the Kafka with more on its class path. A class-data archive allows for entries at the end.
+// with returns the Kafka with entries appended to its class path, which keeps the class-data archive valid.
 func (k *installed) with(classPath ...string) runtime.Kafka {
 	kafka := k.Kafka
 	kafka.ClassPath = slices.Concat(kafka.ClassPath, classPath)

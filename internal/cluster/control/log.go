@@ -13,10 +13,10 @@ import (
 
 const (
 	// maxLogBytes bounds the memory that one JVM's output takes. The older half goes first.
-	maxLogBytes    = 16 << 20
-	droppedNotice  = "[kraftchaos dropped earlier lines]\n"
-	complaintLines = 6
-	complaintWidth = 400
+	maxLogBytes     = 16 << 20
+	droppedNotice   = "[kraftchaos dropped earlier lines]\n"
+	exitReasonLines = 6
+	exitReasonWidth = 400
 )
 
 // logBuffer keeps the latest output of a JVM, or of all the runs of one node.
@@ -58,7 +58,7 @@ func (l *logBuffer) keepLast(size int) {
 	l.text, l.dropped = append([]byte(nil), l.text[cut:]...), l.dropped+cut
 }
 
-// registration is the only place that tells a broker's epoch: no request does.
+// registration matches the log line with a broker's epoch, which no request returns.
 var registration = regexp.MustCompile(`Successfully registered broker \d+ with broker epoch (\d+)`)
 
 func lastEpochIn(text []byte) (epoch string) {
@@ -75,7 +75,7 @@ func (l *logBuffer) brokerEpoch() string {
 	return cmp.Or(lastEpochIn(l.text), l.droppedEpoch)
 }
 
-// awaitText returns a channel that is closed once text is written. An empty text never is.
+// awaitText returns a channel that is closed once text is written. For an empty text it is never closed.
 func (l *logBuffer) awaitText(text string) <-chan struct{} {
 	if text != "" {
 		l.awaited, l.printed = []byte(text), make(chan struct{})
@@ -106,9 +106,9 @@ func (l *logBuffer) read(position int) (text string, end int) {
 
 func (l *logBuffer) String() string { return l.since(0) }
 
-// complaint picks from a JVM's output the lines that say why it ended: errors and
+// exitReason picks from a JVM's output the lines that say why it ended: errors and
 // exceptions without their stack frames, or failing that its last lines.
-func complaint(output string) string {
+func exitReason(output string) string {
 	output = strings.TrimPrefix(output, droppedNotice)
 	var picked []string
 	routine := false
@@ -131,12 +131,12 @@ func complaint(output string) string {
 			picked = append(picked, clip(line))
 		}
 	}
-	return errmsg.Tail(strings.Join(picked, "\n"), complaintLines)
+	return errmsg.Tail(strings.Join(picked, "\n"), exitReasonLines)
 }
 
 func clip(line string) string {
-	if len(line) <= complaintWidth {
+	if len(line) <= exitReasonWidth {
 		return line
 	}
-	return strings.ToValidUTF8(line[:complaintWidth], "") + "..."
+	return strings.ToValidUTF8(line[:exitReasonWidth], "") + "..."
 }

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestComplaint(t *testing.T) {
+func TestExitReason(t *testing.T) {
 	const routine = "[2026-01-01 10:00:00,000] INFO KafkaConfig values:\nnot.indented = 1\n"
 	for name, c := range map[string]struct{ output, want string }{
 		"an error with its cause, once and without frames": {
@@ -19,9 +19,9 @@ func TestComplaint(t *testing.T) {
 		"after a trim":    {droppedNotice + routine + "Terminating due to x\n", "Terminating due to x"},
 		"before any log":  {"Error: Could not find or load main class\n", "Error: Could not find or load main class"},
 		"none: the tail":  {routine, strings.TrimSpace(routine)},
-		"a very long one": {"x" + strings.Repeat("é", complaintWidth), "x" + strings.Repeat("é", complaintWidth/2-1) + "..."},
+		"a very long one": {"x" + strings.Repeat("é", exitReasonWidth), "x" + strings.Repeat("é", exitReasonWidth/2-1) + "..."},
 	} {
-		NewWithT(t).Expect(complaint(c.output)).To(Equal(c.want), name)
+		NewWithT(t).Expect(exitReason(c.output)).To(Equal(c.want), name)
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 // MetersPort is where a node serves its metrics, on its own loopback address. Meters.java describes the protocol.
 const MetersPort kraft.Listener = 17470
 
-// nodeProgram completes the launch of a node with its main class, and returns the files that this needs.
-func (c *Cluster) nodeProgram(id int, kafka *installed, launch *runtime.Launch) []agent.File {
+// addMainClass adds the main class to a node's launch, and returns the files that this needs.
+func (c *Cluster) addMainClass(id int, kafka *installed, launch *runtime.Launch) []agent.File {
 	if !c.options.Metrics {
 		launch.Arguments = append(launch.Arguments, "kafka.Kafka", propertiesFile)
 		return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// connect opens the links that the present topology needs.
+// connect opens the links that the current topology needs.
 func (c *Cluster) connect() error {
 	var routes []links.Route
 	for _, route := range c.Subnet().Routes(c.Topology()) {
@@ -55,7 +55,7 @@ func (c *Cluster) Lift(ctx context.Context, id links.RuleID) (links.Status, erro
 	c.mu.Unlock()
 	portsErr := c.syncAllPorts()
 	c.ports.Unlock()
-	return status, errors.Join(err, portsErr, c.healed(ctx))
+	return status, errors.Join(err, portsErr, c.afterHeal(ctx))
 }
 
 // syncAllPorts calls syncPorts for every node. The caller holds c.ports.
@@ -93,7 +93,7 @@ func touches(rule links.Rule, a, b int, class string) bool {
 	return rule.Covers(a, b, class) || rule.Covers(b, a, class)
 }
 
-// CoversAnyLink reports whether a rule would have any effect on the present topology.
+// CoversAnyLink reports whether a rule would have any effect on the current topology.
 func (c *Cluster) CoversAnyLink(rule links.Rule) bool {
 	return slices.ContainsFunc(c.Subnet().Routes(c.Topology()), func(route kraft.Route) bool {
 		return rule.Covers(route.From, route.To, route.Class) || !rule.Effect.Refuse && rule.Covers(route.To, route.From, route.Class)

@@ -12,7 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// node is what outlasts a node's processes.
+// node is the state that survives restarts.
 type node struct {
 	id     int
 	client string // the bootstrap address, for a broker
@@ -31,10 +31,10 @@ func nodeDir(id int) string { return fmt.Sprintf("node-%d", id) }
 // marker is the argument by which the agent finds a node's process.
 func (c *Cluster) marker(id int) string { return fmt.Sprintf("-Dkraftchaos.node=%s/%d", c.name, id) }
 
-// enrol gives a node its storage and its client ports.
-func (c *Cluster) enrol(ctx context.Context, spec kraft.Node, kafka *installed, founder bool) (err error) {
+// provision gives a node its storage and its client ports.
+func (c *Cluster) provision(ctx context.Context, spec kraft.Node, kafka *installed, initialVoter bool) (err error) {
 	n := &node{id: spec.ID, kafka: kafka}
-	if err := c.format(ctx, spec, kafka, 0, founder); err != nil {
+	if err := c.format(ctx, spec, kafka, 0, initialVoter); err != nil {
 		return err
 	}
 	if spec.Broker {
@@ -63,7 +63,7 @@ func (c *Cluster) specOf(id int) *kraft.Node {
 	return nil
 }
 
-// node finds a node, also one that has left the cluster.
+// node finds a node, even if it has left the cluster.
 func (c *Cluster) node(id int) (*node, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -131,7 +131,7 @@ func (c *Cluster) Logs() map[int]string {
 	return logs
 }
 
-// LogEnds returns the position that the log of every such node has reached.
+// LogEnds returns the position of the end of each node's log.
 func (c *Cluster) LogEnds() map[int]int {
 	ends := map[int]int{}
 	for _, n := range c.allNodes() {
@@ -140,7 +140,7 @@ func (c *Cluster) LogEnds() map[int]int {
 	return ends
 }
 
-// TrimRecords drops the traffic that has ended, and the logs so far.
+// TrimRecords discards the finished exchanges and the logs so far.
 func (c *Cluster) TrimRecords() {
 	c.tap.Trim()
 	for _, n := range c.allNodes() {

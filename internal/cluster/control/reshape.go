@@ -9,7 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 )
 
-// Install gets a version of Kafka ready, so that Reconfigure cannot fail for want of it, and returns its release.
+// Install prepares a version of Kafka for Reconfigure, and returns its exact release.
 func (c *Cluster) Install(ctx context.Context, version string) (string, error) {
 	kafka, err := c.install(ctx, version)
 	if err != nil {
@@ -18,7 +18,7 @@ func (c *Cluster) Install(ctx context.Context, version string) (string, error) {
 	return kafka.Version, nil
 }
 
-// Change is what a node finds different at its next start.
+// Change describes changes that take effect at a node's next start.
 type Change struct {
 	// Settings are added to the node's own.
 	Settings map[string]string
@@ -30,7 +30,7 @@ type Change struct {
 
 // Reconfigure changes a node that is held down.
 func (c *Cluster) Reconfigure(ctx context.Context, id int, change Change) error {
-	n, err := c.heldDown(id)
+	n, err := c.requireDown(id)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (c *Cluster) AddNode(ctx context.Context, spec kraft.Node) (id int, err err
 	c.mu.Unlock()
 
 	if err = c.connect(); err == nil {
-		err = c.enrol(ctx, spec, kafka, false)
+		err = c.provision(ctx, spec, kafka, false)
 	}
 	if err != nil {
 		c.Forget(spec.ID)
@@ -84,7 +84,7 @@ func (c *Cluster) AddNode(ctx context.Context, spec kraft.Node) (id int, err err
 	c.mu.Lock()
 	n := c.nodes[spec.ID]
 	c.mu.Unlock()
-	return spec.ID, c.settle(ctx, n)
+	return spec.ID, c.reconcile(ctx, n)
 }
 
 // Forget takes a node that is down out of the cluster for good. Its log is kept.

@@ -19,15 +19,15 @@ type run struct {
 	process runtime.Process
 	began   time.Time
 	logFrom int
-	// reaped is closed once the node no longer counts the process as its own.
+	// reaped is closed once the process has exited and the node is marked as down.
 	reaped chan struct{}
 
 	// The cluster's mutex guards these.
 	planned bool
 	paused  bool
-	// awake ends when the process is paused. A resumed one gets a new context.
-	awake context.Context
-	sleep context.CancelFunc
+	// unpaused ends when the process is paused. A resumed one gets a new context.
+	unpaused       context.Context
+	cancelUnpaused context.CancelFunc
 }
 
 // WhileRunning returns a context that also ends when a node is paused.
@@ -35,17 +35,17 @@ func (c *Cluster) WhileRunning(ctx context.Context, id int) (context.Context, co
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if n := c.nodes[id]; n != nil && n.run != nil {
-		return await.Either(ctx, n.run.awake)
+		return await.Either(ctx, n.run.unpaused)
 	}
 	return context.WithCancel(ctx)
 }
 
-// notePaused records what a signal is about to do. The caller holds the cluster's mutex.
-func (r *run) notePaused(paused bool) {
+// markPaused records what a signal is about to do. The caller holds the cluster's mutex.
+func (r *run) markPaused(paused bool) {
 	if r.paused = paused; paused {
-		r.sleep()
+		r.cancelUnpaused()
 	} else {
-		r.awake, r.sleep = context.WithCancel(context.Background())
+		r.unpaused, r.cancelUnpaused = context.WithCancel(context.Background())
 	}
 }
 
@@ -64,9 +64,9 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	}
 	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
 	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: flags}
-	files := append(c.nodeProgram(n.id, kafka, &launch), logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
+	files := append(c.addMainClass(n.id, kafka, &launch), logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
 	if mayHaveLostItsVote {
-		files = append(files, c.concede(n.id)...)
+		files = append(files, c.clearLostVote(n.id)...)
 	}
 	var err error
 	started.process, err = c.launchJVM(ctx, launch, files...)
@@ -74,7 +74,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 		return fmt.Errorf("start node %d: %w", n.id, err)
 	}
 	c.mu.Lock()
-	started.notePaused(false)
+	started.markPaused(false)
 	n.run = started
 	c.mu.Unlock()
 	go c.watchRun(n, started)
@@ -83,7 +83,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	return c.syncPorts(n)
 }
 
-// gaveUpRegistering is what a starting broker logs before it exits for want of a quorum.
+// gaveUpRegistering is what a starting broker logs before it exits because there is no quorum.
 const gaveUpRegistering = "unable to register with the controller quorum"
 
 // watchRun fails the cluster if a process ends and no fault explains it.
@@ -93,9 +93,9 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 
 	c.mu.Lock()
 	inForce := len(c.holds)+len(c.rules) > 0
-	shutOut := (inForce || c.lastHeal.After(ended.began)) && strings.Contains(output, gaveUpRegistering)
+	blockedByFault := (inForce || c.lastHeal.After(ended.began)) && strings.Contains(output, gaveUpRegistering)
 	planned := ended.planned || c.holdsOf(n.id)[MayExit]
-	if !planned && !shutOut {
+	if !planned && !blockedByFault {
 		c.fail(c.unplannedExit(n.id, ended, output))
 	}
 	n.run = nil
@@ -103,18 +103,18 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	c.ports.Lock()
 	if c.alive.Err() == nil {
 		if err := c.syncPorts(n); err != nil {
-			c.fail(fmt.Errorf("shut the ports of node %d: %w", n.id, err))
+			c.fail(fmt.Errorf("close the ports of node %d: %w", n.id, err))
 		}
 	}
 	c.ports.Unlock()
 	close(ended.reaped)
 
-	if planned || !shutOut || c.alive.Err() != nil {
+	if planned || !blockedByFault || c.alive.Err() != nil {
 		return
 	}
 	c.options.Timeline.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
 	if !inForce {
-		if err := c.settle(c.alive, n); err != nil {
+		if err := c.reconcile(c.alive, n); err != nil {
 			c.fail(err)
 		}
 	}
@@ -136,11 +136,11 @@ func (c *Cluster) unplannedExit(id int, ended *run, output string) error {
 		how, next = "was killed from outside", "check whether the machine ran out of memory"
 	}
 	return errmsg.New(fmt.Errorf("node %d %s after %s, and no fault explains it", id, how, after)).
-		With("it said", complaint(output)).Try(next)
+		With("it said", exitReason(output)).Try(next)
 }
 
 // stopNode ends a node's process, if it has one, and reports whether a graceful stop
-// had to be cut short. With no grace it kills at once. The caller holds n.changing.
+// had to be cut short. With no grace period it kills at once. The caller holds n.changing.
 func (c *Cluster) stopNode(ctx context.Context, n *node, grace time.Duration) (forced bool, err error) {
 	c.mu.Lock()
 	stopping := n.run
@@ -175,12 +175,12 @@ func (c *Cluster) setPaused(ctx context.Context, n *node, current *run, paused b
 		signal = runtime.Pause
 	}
 	c.mu.Lock()
-	current.notePaused(paused)
+	current.markPaused(paused)
 	c.mu.Unlock()
 	if err := current.process.Signal(signal); err != nil {
 		return fmt.Errorf("signal node %d: %w", n.id, err)
 	}
-	return c.Await(ctx, fmt.Sprintf("node %d to take SIG%s", n.id, signal), func(context.Context) error {
+	return c.Await(ctx, fmt.Sprintf("node %d to react to SIG%s", n.id, signal), func(context.Context) error {
 		select {
 		case <-current.reaped:
 			return context.Cause(c.alive)
@@ -188,7 +188,7 @@ func (c *Cluster) setPaused(ctx context.Context, n *node, current *run, paused b
 		}
 		process, err := c.Inspect(n.id)
 		if err == nil && process.Stopped != paused {
-			return errors.New("its threads have not followed yet")
+			return errors.New("not all of its threads have changed state")
 		}
 		return err
 	})

@@ -17,8 +17,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// makeRealm fills in the secrets that the topology asks for. The certificates name the site, so that must be open.
-func (c *Cluster) makeRealm() error {
+// createSecrets fills in the secrets that the topology asks for. The site must be open, because the certificates include its host name.
+func (c *Cluster) createSecrets() error {
 	var hosts []string
 	if _, host := c.site.Network(); host != "" {
 		hosts = append(hosts, host)
@@ -61,7 +61,7 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 	return err
 }
 
-// logIn goes to the clients' listener past the tap, so that no trace shows it.
+// logIn bypasses the tap, so that the login is not in the trace.
 func (c *Cluster) logIn(ctx context.Context, realm secure.Realm, broker int, user string) error {
 	address := c.Subnet().Real(broker, kraft.ClientListener)
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DisableClientMetrics(),

@@ -44,7 +44,7 @@ func (c *connection) reset() {
 	if c.destination != nil {
 		sockets = append(sockets, c.destination)
 	}
-	// Both first: once one socket closes, its pipeline may close the other.
+	// Set both before closing either: once one socket closes, its pipeline may close the other.
 	for _, socket := range sockets {
 		_ = socket.SetLinger(0)
 	}
@@ -75,16 +75,16 @@ func (c *connection) readUntil(a, b <-chan struct{}, limit int) ([]byte, error) 
 	return read, c.source.SetReadDeadline(time.Time{})
 }
 
-// outlet is the socket that a pipeline writes to. toxiproxy closes it when a
-// write fails and then stops draining the pipeline, so the toxic must be told.
-type outlet struct {
+// sink is the socket that a pipeline writes to. toxiproxy closes it when a
+// write fails and then stops draining the pipeline, so the toxic has to watch for that.
+type sink struct {
 	socket *net.TCPConn
 	closed chan struct{}
 }
 
-func (o outlet) Write(p []byte) (int, error) { return o.socket.Write(p) }
+func (o sink) Write(p []byte) (int, error) { return o.socket.Write(p) }
 
-func (o outlet) Close() error {
+func (o sink) Close() error {
 	defer close(o.closed)
 	return o.socket.Close()
 }

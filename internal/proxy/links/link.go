@@ -23,7 +23,7 @@ type link struct {
 	server   *toxiproxy.ApiServer
 	proxy    *toxiproxy.Proxy
 	workers  *sync.WaitGroup
-	up, down *way
+	up, down *direction
 	toxics   map[stream.Direction]*switchToxic
 
 	mu          sync.Mutex
@@ -37,29 +37,29 @@ func newLink(server *toxiproxy.ApiServer, route Route, workers *sync.WaitGroup) 
 		server:      server,
 		proxy:       toxiproxy.NewProxy(server, route.Listen, route.Listen, route.Upstream),
 		workers:     workers,
-		up:          newWay(route.From, route.To, route.Class, true),
-		down:        newWay(route.To, route.From, route.Class, false),
+		up:          newDirection(route.From, route.To, route.Class, true),
+		down:        newDirection(route.To, route.From, route.Class, false),
 		toxics:      map[stream.Direction]*switchToxic{},
 		connections: map[*connection]struct{}{},
 	}
-	for _, direction := range []stream.Direction{stream.Upstream, stream.Downstream} {
-		spec := fmt.Sprintf(`{"type": %q, "stream": %q}`, toxicType, direction)
+	for _, side := range []stream.Direction{stream.Upstream, stream.Downstream} {
+		spec := fmt.Sprintf(`{"type": %q, "stream": %q}`, toxicType, side)
 		added, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(spec))
 		if err != nil {
 			return nil, fmt.Errorf("add the toxic to link %s: %w", route.Listen, err)
 		}
-		l.toxics[direction] = added.Toxic.(*switchToxic)
+		l.toxics[side] = added.Toxic.(*switchToxic)
 	}
 	return l, nil
 }
 
-func (l *link) ways() []*way { return []*way{l.up, l.down} }
+func (l *link) directions() []*direction { return []*direction{l.up, l.down} }
 
-// obey brings the link into line with the rules in force.
-func (l *link) obey(rules []*activeRule) error {
+// applyRules updates the link to match the rules in force.
+func (l *link) applyRules(rules []*activeRule) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	up, down := l.up.obey(rules), l.down.obey(rules)
+	up, down := l.up.applyRules(rules), l.down.applyRules(rules)
 	if up.Refuse {
 		l.stopListening()
 	}
@@ -83,8 +83,8 @@ func (l *link) obey(rules []*activeRule) error {
 }
 
 func (l *link) countConnection() {
-	for _, w := range l.ways() {
-		w.condition.Load().countTraffic()
+	for _, d := range l.directions() {
+		d.condition.Load().countTraffic()
 	}
 }
 
@@ -115,7 +115,7 @@ func (l *link) admit(source net.Conn) {
 }
 
 func (l *link) serve(c *connection) {
-	early, err := l.awaitHandshake(c)
+	early, err := l.holdHandshake(c)
 	if err == nil {
 		err = c.dial(l.route.Upstream)
 	}
@@ -130,18 +130,18 @@ func (l *link) serve(c *connection) {
 	pipes.Wait()
 }
 
-func (l *link) startPipe(direction stream.Direction, p *pipe, from io.Reader, to *net.TCPConn) {
+func (l *link) startPipe(side stream.Direction, p *pipe, from io.Reader, to *net.TCPConn) {
 	// toxiproxy asks the toxic for the connection's state from within StartLink.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.toxics[direction].next = p
-	l.proxy.Toxics.StartLink(l.server, fmt.Sprintf("%p", p), from, outlet{to, p.outletClosed}, direction)
+	l.toxics[side].next = p
+	l.proxy.Toxics.StartLink(l.server, fmt.Sprintf("%p", p), from, sink{to, p.sinkClosed}, side)
 }
 
-// awaitHandshake keeps a connection that was opened during a cut from its
-// destination, and returns what the source wrote meanwhile. If the source gives
+// holdHandshake delays dialling the destination for as long as a cut lasts,
+// and returns what the source wrote meanwhile. If the source gives
 // up first, none of that is delivered: a real handshake would never have completed.
-func (l *link) awaitHandshake(c *connection) ([]byte, error) {
+func (l *link) holdHandshake(c *connection) ([]byte, error) {
 	var early []byte
 	for counted := false; ; counted = true {
 		up, down := l.up.condition.Load(), l.down.condition.Load()

@@ -17,7 +17,7 @@ import (
 // An idle Raft follower fetches twice in that time.
 const BusyWindow = time.Second
 
-// Route is one link: where it listens, and whom it connects.
+// Route is one link: where it listens, and which nodes it connects.
 type Route struct {
 	From, To         int
 	Class            string
@@ -38,7 +38,7 @@ type Mesh struct {
 
 var errClosed = errors.New("the links are closed")
 
-// NewMesh returns a mesh with no links.
+// NewMesh reticker a mesh with no links.
 func NewMesh() *Mesh {
 	return &Mesh{
 		server: toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()),
@@ -67,7 +67,7 @@ func (m *Mesh) Connect(routes []Route) error {
 	return m.refresh()
 }
 
-// Apply puts a rule in force. Bytes that are sent after it returns meet the rule.
+// Apply puts a rule in force. It affects all bytes that are sent after Apply reticker.
 func (m *Mesh) Apply(rule Rule) (RuleID, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -76,8 +76,8 @@ func (m *Mesh) Apply(rule Rule) (RuleID, error) {
 	}
 	active := &activeRule{Rule: rule, removed: make(chan struct{})}
 	for _, l := range m.links {
-		for _, way := range l.ways() {
-			active.busy = active.busy || way.coveredBy(rule) && way.carriedWithin(BusyWindow)
+		for _, d := range l.directions() {
+			active.busy = active.busy || d.coveredBy(rule) && d.activeWithin(BusyWindow)
 		}
 	}
 	m.lastID++
@@ -89,16 +89,16 @@ func (m *Mesh) Apply(rule Rule) (RuleID, error) {
 }
 
 func (m *Mesh) flap(rule *activeRule) {
-	turns := time.NewTicker(rule.Effect.Flap)
-	defer turns.Stop()
+	ticker := time.NewTicker(rule.Effect.Flap)
+	defer ticker.Stop()
 	for {
 		select {
 		case <-rule.removed:
 			return
-		case <-turns.C:
+		case <-ticker.C:
 		}
 		m.mu.Lock()
-		rule.resting = !rule.resting
+		rule.suspended = !rule.suspended
 		// Only listening again can fail, and Remove reports that.
 		_ = m.refresh()
 		m.mu.Unlock()
@@ -142,13 +142,13 @@ func (m *Mesh) Remove(id RuleID) (Status, error) {
 func (m *Mesh) refresh() error {
 	var rules []*activeRule
 	for _, id := range slices.Sorted(maps.Keys(m.rules)) {
-		if !m.rules[id].resting {
+		if !m.rules[id].suspended {
 			rules = append(rules, m.rules[id])
 		}
 	}
 	var errs []error
 	for _, l := range m.links {
-		errs = append(errs, l.obey(rules))
+		errs = append(errs, l.applyRules(rules))
 	}
 	return errors.Join(errs...)
 }

@@ -147,7 +147,7 @@ func TestABlackholeResetsOnlyTheConnectionsThatLostBytes(t *testing.T) {
 	b.receive(idleFar, "whole")
 }
 
-func TestARefusalStrikesOnlyTheSideThatDials(t *testing.T) {
+func TestARefusalAffectsOnlyTheSideThatDials(t *testing.T) {
 	b := startBench(t)
 	near, far := b.connect()
 	b.Expect(b.mesh.Status(b.apply(back, Effect{Refuse: true}))).To(HaveField("Links", 0))
@@ -221,7 +221,7 @@ func TestAHealFreesAConnectionWhosePeersAreGone(t *testing.T) {
 	for round := range 400 {
 		near, far := b.connect()
 		id := b.apply(slices.Concat(there, back), effects[round%len(effects)])
-		// One burst may pass whole while a flapping rule rests.
+		// One burst may pass whole while a flapping cut is suspended.
 		b.Eventually(func() (Status, error) {
 			for range 40 {
 				b.send(near, "a request")

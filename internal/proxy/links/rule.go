@@ -17,7 +17,7 @@ type Ends struct {
 
 func (e Ends) has(id int) bool { return slices.Contains(e.IDs, id) != e.AllBut }
 
-// Flow selects bytes by the way they travel, whichever side opened the connection.
+// Flow selects bytes by their direction, whichever side opened the connection.
 type Flow struct {
 	From, To Ends
 }
@@ -26,9 +26,9 @@ type Flow struct {
 type Effect struct {
 	// Cut holds bytes and end-of-stream until it is lifted.
 	Cut bool
-	// Flap, with Cut, lifts and restores the cut in turns of this length.
+	// Flap, with Cut, lifts and restores the cut alternately, at this interval.
 	Flap time.Duration
-	// Blackhole discards bytes. A connection that lost some is reset when it is lifted.
+	// Blackhole discards bytes. Connections that lost bytes are reset when the rule is lifted.
 	Blackhole bool
 	// Refuse stops listening for, and resets, connections opened in the flow's direction.
 	Refuse bool
@@ -50,7 +50,7 @@ type Rule struct {
 }
 
 // Covers reports whether the rule selects bytes of a class that travel from one end to the other.
-// No rule comes between a node and itself, as no network would.
+// A node's traffic to itself is never covered, since it crosses no network.
 func (r Rule) Covers(from, to int, class string) bool {
 	return from != to && slices.Contains(r.Classes, class) &&
 		slices.ContainsFunc(r.Flows, func(f Flow) bool { return f.From.has(from) && f.To.has(to) })
@@ -63,7 +63,7 @@ type RuleID int
 type Status struct {
 	// Links counts the links that the rule covers.
 	Links int
-	// Busy is whether any of them carried bytes just before the rule came.
+	// Busy is true if any of them carried bytes just before the rule was applied.
 	Busy bool
 	// Met counts the reads and the connections that the rule acted on.
 	Met int
@@ -71,10 +71,10 @@ type Status struct {
 
 type activeRule struct {
 	Rule
-	busy    bool
-	met     atomic.Int64
-	resting bool // a flapping cut, between two cuts
-	removed chan struct{}
+	busy      bool
+	met       atomic.Int64
+	suspended bool // true while a flapping cut lets traffic pass
+	removed   chan struct{}
 }
 
 // condition is the sum of the rules on one direction of one link. It never
@@ -94,14 +94,14 @@ func combine(rules []*activeRule) *condition {
 		sum.Reset = sum.Reset || rule.Effect.Reset
 		sum.Delay += rule.Effect.Delay
 		sum.Jitter += rule.Effect.Jitter
-		sum.BytesPerSecond = tighter(sum.BytesPerSecond, rule.Effect.BytesPerSecond)
-		sum.SliceBytes = tighter(sum.SliceBytes, rule.Effect.SliceBytes)
+		sum.BytesPerSecond = lowerLimit(sum.BytesPerSecond, rule.Effect.BytesPerSecond)
+		sum.SliceBytes = lowerLimit(sum.SliceBytes, rule.Effect.SliceBytes)
 	}
 	return sum
 }
 
-// tighter returns the lower of two limits, where 0 means none.
-func tighter(a, b int) int {
+// lowerLimit returns the lower of two limits, where 0 means none.
+func lowerLimit(a, b int) int {
 	if a == 0 || b == 0 {
 		return max(a, b)
 	}

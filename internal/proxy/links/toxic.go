@@ -10,7 +10,7 @@ import (
 
 const (
 	toxicType = "kraftchaos"
-	// maxHeldBytes plays the part of a TCP window: beyond it the sender blocks.
+	// maxHeldBytes acts as a TCP window: beyond it the sender blocks.
 	maxHeldBytes = 4 << 20
 	// sliceGap keeps the receiver from reading several slices at once.
 	sliceGap = 200 * time.Microsecond
@@ -21,7 +21,7 @@ const (
 func init() { toxics.Register(toxicType, new(switchToxic)) }
 
 // switchToxic is the one toxic on each direction of a link. It is never updated
-// or removed, as toxiproxy can hang on that; the way's condition switches it.
+// or removed, as toxiproxy can hang on that; the direction's condition switches it.
 type switchToxic struct {
 	next *pipe
 }
@@ -42,43 +42,43 @@ func (*switchToxic) Pipe(stub *toxics.ToxicStub) {
 	// The stages before this one block unless they are drained.
 	for range stub.Input {
 	}
-	<-p.outletClosed
+	<-p.sinkClosed
 }
 
-// packet is one read from the source. One with no data is the end of the stream.
+// packet is one read from the source. A packet without data marks the end of the stream.
 type packet struct {
 	data    []byte
 	arrived time.Time
-	// luck, from -1 to 1, is this packet's share of the jitter.
-	luck float64
+	// jitterFactor, from -1 to 1, scales the jitter for this packet.
+	jitterFactor float64
 }
 
 // pipe is one direction of one connection.
 type pipe struct {
-	way          *way
-	connection   *connection
-	outletClosed chan struct{}
-	done         func()
+	direction  *direction
+	connection *connection
+	sinkClosed chan struct{}
+	done       func()
 
 	queue     []packet
 	heldBytes int
-	// holed is whether a blackhole swallowed part of the stream.
-	holed bool
-	// pacedUntil is when the next piece may leave, as worked out under pacedBy.
+	// lostBytes is true once a blackhole has discarded part of the stream.
+	lostBytes bool
+	// pacedUntil is when the next piece may be sent. It is valid only for the condition pacedBy.
 	pacedUntil time.Time
 	pacedBy    *condition
 }
 
-func newPipe(w *way, c *connection, done func()) *pipe {
-	return &pipe{way: w, connection: c, outletClosed: make(chan struct{}), done: done}
+func newPipe(d *direction, c *connection, done func()) *pipe {
+	return &pipe{direction: d, connection: c, sinkClosed: make(chan struct{}), done: done}
 }
 
 // forward passes packets on, as the condition allows, until the stream or the connection ends.
 func (p *pipe) forward(stub *toxics.ToxicStub) {
 	source := stub.Input
 	for {
-		now := p.way.condition.Load()
-		if p.holed && !now.blocks() {
+		now := p.direction.condition.Load()
+		if p.lostBytes && !now.blocks() {
 			p.connection.reset()
 			return
 		}
@@ -114,7 +114,7 @@ func (p *pipe) forward(stub *toxics.ToxicStub) {
 			p.sent(len(piece.Data))
 		case <-due:
 		case <-now.outdated:
-		case <-p.outletClosed:
+		case <-p.sinkClosed:
 			return
 		case <-p.connection.alive.Done():
 			return
@@ -123,27 +123,27 @@ func (p *pipe) forward(stub *toxics.ToxicStub) {
 }
 
 func (p *pipe) receive(chunk *stream.StreamChunk) {
-	now := p.way.condition.Load()
+	now := p.direction.condition.Load()
 	now.countTraffic()
-	p.way.lastCarried.Store(chunk.Timestamp.UnixNano())
-	if p.holed = p.holed || now.Blackhole; p.holed {
+	p.direction.lastActive.Store(chunk.Timestamp.UnixNano())
+	if p.lostBytes = p.lostBytes || now.Blackhole; p.lostBytes {
 		return
 	}
-	p.queue = append(p.queue, packet{data: chunk.Data, arrived: chunk.Timestamp, luck: 2*rand.Float64() - 1})
+	p.queue = append(p.queue, packet{data: chunk.Data, arrived: chunk.Timestamp, jitterFactor: 2*rand.Float64() - 1})
 	p.heldBytes += len(chunk.Data)
 }
 
 // nextPiece returns the bytes to send next, and how long they must still wait. Times
-// follow from the present condition, so lifting a delay releases what it held.
+// are computed from the current condition, so lifting a delay releases the delayed bytes.
 func (p *pipe) nextPiece(now *condition) ([]byte, time.Duration) {
 	head := p.queue[0]
-	if wait := time.Until(head.arrived.Add(now.Delay + time.Duration(head.luck*float64(now.Jitter)))); wait > 0 {
+	if wait := time.Until(head.arrived.Add(now.Delay + time.Duration(head.jitterFactor*float64(now.Jitter)))); wait > 0 {
 		return nil, wait
 	}
 	if head.data == nil || now.BytesPerSecond == 0 && now.SliceBytes == 0 {
 		return head.data, 0
 	}
-	size := tighter(len(head.data), now.SliceBytes)
+	size := lowerLimit(len(head.data), now.SliceBytes)
 	if now.BytesPerSecond > 0 {
 		size = min(size, max(now.BytesPerSecond/rateSteps, 1))
 	}
@@ -153,7 +153,7 @@ func (p *pipe) nextPiece(now *condition) ([]byte, time.Duration) {
 			p.pacedUntil = time.Now().Add(sliceGap)
 		}
 		if now.BytesPerSecond > 0 {
-			p.pacedUntil = later(p.pacedUntil, p.way.reserve(size, now.BytesPerSecond))
+			p.pacedUntil = later(p.pacedUntil, p.direction.reserve(size, now.BytesPerSecond))
 		}
 	}
 	return head.data[:size], time.Until(p.pacedUntil)

@@ -61,11 +61,11 @@ func TestADialEndsWithItsContextWhenTheSidecarStopsAccepting(t *testing.T) {
 	g := NewWithT(t)
 	near, far := net.Pipe()
 	go func() { _, _ = io.Copy(io.Discard, far) }()
-	session, err := yamux.Client(near, multiplexing())
+	session, err := yamux.Client(near, yamuxConfig())
 	g.Expect(err).NotTo(HaveOccurred())
 	sidecar := &Sidecar{session: session}
 	defer sidecar.Close()
-	for range multiplexing().AcceptBacklog {
+	for range yamuxConfig().AcceptBacklog {
 		g.Expect(sidecar.Dial(t.Context(), "node")).Error().NotTo(HaveOccurred())
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)

@@ -11,7 +11,7 @@ import (
 
 // Process is what the kernel knows about a JVM.
 type Process struct {
-	// Stopped is whether every thread is stopped by a signal.
+	// Stopped is true if every thread is stopped by a signal.
 	Stopped bool
 	CPU     time.Duration
 	// Memory is the proportional set size in bytes, so that shared pages count once.
@@ -33,8 +33,8 @@ func NewClient(connection io.ReadWriteCloser) *Client {
 // Close ends the agent.
 func (c *Client) Close() { _ = c.calls.Close() }
 
-// callLimit ends a call to an agent that hangs. No call waits for anything, so the caller's
-// own deadline does not apply: a call that it abandoned would still take effect, unrecorded.
+// callLimit ends a call to an agent that hangs. Calls take no context, because
+// they are quick, and an abandoned call would still take effect unnoticed.
 const callLimit = time.Minute
 
 func call[Result, Argument any](c *Client, method string, argument Argument) (Result, error) {
@@ -51,7 +51,7 @@ func call[Result, Argument any](c *Client, method string, argument Argument) (Re
 }
 
 func command[Argument any](c *Client, method string, argument Argument) error {
-	_, err := call[Nothing](c, method, argument)
+	_, err := call[Empty](c, method, argument)
 	return err
 }
 

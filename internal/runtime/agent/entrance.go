@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// Entrance is the port on which containers reach one of the tap's doors. One that is not open refuses them.
+// Entrance is a port of the sidecar that forwards containers to one of the tap's endpoints.
 type Entrance struct {
 	Door int
 	Open bool

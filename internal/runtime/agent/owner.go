@@ -12,19 +12,19 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// heartbeatInterval keeps the connection from looking idle, which Docker Desktop punishes.
+// heartbeatInterval keeps the connection busy, because Docker Desktop drops idle ones.
 const heartbeatInterval = 20 * time.Second
 
-// Sidecar is the owner's connection to a sidecar, which lives as long as it does.
+// Sidecar is a connection to a sidecar. The sidecar exits when it closes.
 type Sidecar struct {
 	session *yamux.Session
 	// Agent makes calls in the sidecar.
 	Agent *Client
 }
 
-// OwnSidecar connects to a sidecar as its owner. enter serves each connection that a
-// container makes to a broker's entrance, and returns when it is done with it.
-func OwnSidecar(ctx context.Context, address, token string, enter func(node int, client net.Conn)) (*Sidecar, error) {
+// DialSidecar connects to a sidecar as its owner. serveClient handles each connection that a
+// container makes to a broker's entrance, and returns when that connection ends.
+func DialSidecar(ctx context.Context, address, token string, serveClient func(node int, client net.Conn)) (*Sidecar, error) {
 	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func OwnSidecar(ctx context.Context, address, token string, enter func(node int,
 	}
 	go acceptStreams(session, func(purpose string, client net.Conn) {
 		if node, err := strconv.Atoi(purpose); err == nil {
-			enter(node, client)
+			serveClient(node, client)
 		}
 	})
 	sidecar := &Sidecar{session: session, Agent: NewClient(calls)}
@@ -61,7 +61,7 @@ func handshake(ctx context.Context, connection net.Conn, token string) (*yamux.S
 	if answer != accepted {
 		return nil, errors.New("something other than the sidecar answered")
 	}
-	return yamux.Client(connection, multiplexing())
+	return yamux.Client(connection, yamuxConfig())
 }
 
 func (s *Sidecar) sendHeartbeats() {

@@ -1,4 +1,4 @@
-// Package agent works where the nodes live: it owns their links and their files, and reads
+// Package agent runs next to the nodes: it owns their links and their files, and reads
 // their processes. It runs in the sidecar under Docker, and in this process otherwise.
 package agent
 
@@ -31,8 +31,8 @@ type Move struct {
 	From, To string
 }
 
-// Nothing is the argument or the result of a call that has none.
-type Nothing bool
+// Empty is the argument or the result of a call that has none.
+type Empty bool
 
 // Service is the agent's side of each call. Its methods have the shape that net/rpc asks for.
 type Service struct {
@@ -64,7 +64,7 @@ func Serve(s *Service, connection io.ReadWriteCloser) error {
 }
 
 // Connect opens links.
-func (s *Service) Connect(routes []links.Route, _ *Nothing) error { return s.mesh.Connect(routes) }
+func (s *Service) Connect(routes []links.Route, _ *Empty) error { return s.mesh.Connect(routes) }
 
 // Apply puts a rule in force.
 func (s *Service) Apply(rule links.Rule, id *links.RuleID) (err error) {
@@ -84,8 +84,8 @@ func (s *Service) Lift(id links.RuleID, status *links.Status) (err error) {
 	return err
 }
 
-// SetEntrance opens or shuts a way in for containers. It may be repeated.
-func (s *Service) SetEntrance(entrance Entrance, _ *Nothing) error {
+// SetEntrance opens or closes a port for containers. It is idempotent.
+func (s *Service) SetEntrance(entrance Entrance, _ *Empty) error {
 	if s.entrances == nil {
 		return errors.New("this cluster has no container network")
 	}
@@ -93,7 +93,7 @@ func (s *Service) SetEntrance(entrance Entrance, _ *Nothing) error {
 }
 
 // Write creates or replaces files, and their folders.
-func (s *Service) Write(files []File, _ *Nothing) error {
+func (s *Service) Write(files []File, _ *Empty) error {
 	for _, file := range files {
 		if err := s.root.MkdirAll(path.Dir(file.Path), 0o755); err != nil {
 			return err
@@ -129,13 +129,13 @@ func (s *Service) List(dir string, entries *[]Entry) error {
 }
 
 // Remove deletes a file or a folder, if it exists.
-func (s *Service) Remove(name string, _ *Nothing) error { return s.root.RemoveAll(name) }
+func (s *Service) Remove(name string, _ *Empty) error { return s.root.RemoveAll(name) }
 
 // Rename moves a file or a folder.
-func (s *Service) Rename(move Move, _ *Nothing) error { return s.root.Rename(move.From, move.To) }
+func (s *Service) Rename(move Move, _ *Empty) error { return s.root.Rename(move.From, move.To) }
 
-// Truncate cuts a file to the entry's size.
-func (s *Service) Truncate(entry Entry, _ *Nothing) error {
+// Truncate shortens a file to the entry's size.
+func (s *Service) Truncate(entry Entry, _ *Empty) error {
 	file, err := s.root.OpenFile(entry.Path, os.O_WRONLY, 0)
 	if err != nil {
 		return err

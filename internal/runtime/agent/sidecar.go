@@ -39,7 +39,7 @@ func runSidecar() error {
 	if err != nil {
 		return err
 	}
-	session, err := yamux.Server(owner, multiplexing())
+	session, err := yamux.Server(owner, yamuxConfig())
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func runSidecar() error {
 }
 
 // awaitOwner returns the first connection that presents the token. Port forwarders
-// open connections of their own, so a connection alone proves nothing.
+// open connections of their own, so the first connection may not be the owner's.
 func awaitOwner(token string) (net.Conn, error) {
 	if token == "" {
 		return nil, errors.New(TokenVariable + " is not set")

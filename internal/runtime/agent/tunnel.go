@@ -16,7 +16,7 @@ import (
 const (
 	// ControlPort is the sidecar's only published port.
 	ControlPort = 17460
-	// TokenVariable hands the sidecar the secret by which it knows its owner.
+	// TokenVariable gives the sidecar the secret that authenticates its owner.
 	TokenVariable = "KRAFTCHAOS_SIDECAR_TOKEN"
 	// SidecarDir is the volume that the sidecar shares with the nodes.
 	SidecarDir = "/kraftchaos"
@@ -31,11 +31,11 @@ const (
 // EntrancePort is where containers reach a broker on the sidecar.
 func EntrancePort(node int) int { return 9091 + node }
 
-func multiplexing() *yamux.Config {
+func yamuxConfig() *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.LogOutput = io.Discard
 	config.MaxStreamWindowSize = 4 << 20
-	// A cut holds streams for as long as it likes, and a debugger may stop the owner.
+	// No timeouts: a cut may block a stream indefinitely, and a debugger may pause the owner.
 	config.EnableKeepAlive = false
 	config.StreamOpenTimeout = 0
 	config.ConnectionWriteTimeout = 24 * time.Hour
@@ -47,7 +47,7 @@ func writeLine(w io.Writer, words ...string) error {
 	return err
 }
 
-// readLine reads byte by byte, so that it takes nothing of what follows the line.
+// readLine reads byte by byte, so that it consumes nothing after the line.
 func readLine(r io.Reader) (string, error) {
 	var line []byte
 	for next := make([]byte, 1); len(line) < maxLineLength; line = append(line, next[0]) {

@@ -29,7 +29,7 @@ type Cache struct {
 	progress io.Writer
 }
 
-// Open returns the user's cache. Slow work is announced on progress.
+// Open returns the user's cache. Slow work is reported to progress.
 func Open(progress io.Writer) (*Cache, error) {
 	root := os.Getenv(DirVariable)
 	if root == "" {
@@ -56,10 +56,10 @@ func unusable(err error) error {
 // Dir is the cache's folder.
 func (c *Cache) Dir() string { return c.root }
 
-// Has reports whether an entry is there, and whole.
+// Has reports whether an entry exists and is undamaged.
 func (c *Cache) Has(name string) bool { return verify(filepath.Join(c.root, name)) == nil }
 
-// CheckWritable reports why no entry could be added.
+// CheckWritable returns an error if no entry could be added.
 func (c *Cache) CheckWritable() error {
 	probe, err := os.MkdirTemp(c.root, "probe")
 	if err != nil {
@@ -68,7 +68,7 @@ func (c *Cache) CheckWritable() error {
 	return os.Remove(probe)
 }
 
-// Key digests everything that an entry depends on into a part of its name.
+// Key hashes everything that an entry depends on into a part of its name.
 func Key(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:8])
@@ -114,13 +114,13 @@ func build(ctx context.Context, entry Entry, dir string) error {
 		return unusable(err)
 	}
 	if err := entry.Build(ctx, staged, scratch); err != nil {
-		// Maven and the compiler report a full disk only in words, and advice about them would mislead.
+		// Maven and the compiler report a full disk only as text, and the usual advice for their failures would mislead.
 		if strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()) {
 			return unusable(fmt.Errorf("%s in %s: %w", entry.Doing, filepath.Dir(dir), syscall.ENOSPC))
 		}
 		return err
 	}
-	if err := seal(staged); err != nil {
+	if err := writeManifest(staged); err != nil {
 		return unusable(err)
 	}
 	if err := errors.Join(os.RemoveAll(dir), os.Rename(staged, dir)); err != nil {
@@ -129,7 +129,7 @@ func build(ctx context.Context, entry Entry, dir string) error {
 	return nil
 }
 
-// Lock excludes everyone else who uses this cache and this name. doing is what the holder does.
+// Lock takes a file lock that all users of the cache share. doing describes the work, for anyone who has to wait.
 func (c *Cache) Lock(ctx context.Context, name, doing string) (unlock func(), err error) {
 	lock := flock.New(filepath.Join(c.root, name+".lock"))
 	held, err := lock.TryLock()

@@ -16,7 +16,7 @@ import (
 // manifestName is the file that lists the checksum of each other file in an entry.
 const manifestName = "manifest.json"
 
-func seal(dir string) error {
+func writeManifest(dir string) error {
 	sums, err := checksums(dir)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func verify(dir string) error {
 		}
 	}
 	if len(have) != len(want) {
-		return errors.New("it holds a foreign file")
+		return errors.New("it holds an unexpected file")
 	}
 	return nil
 }

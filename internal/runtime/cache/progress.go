@@ -18,7 +18,7 @@ func (c *Cache) Say(line string) {
 	_, _ = fmt.Fprintf(c.progress, "kraftchaos: %s\n", line)
 }
 
-// Announce says that slow work begins, and repeats it until done is called.
+// Announce reports that slow work has begun, and prints reminders until done is called.
 func (c *Cache) Announce(doing string) (done func()) {
 	c.Say(doing + " (first run only)")
 	began, finished := time.Now(), make(chan struct{})

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Start starts a command, and delivers the result of its Wait.
+// Start starts a command, and sends the result of its Wait on exited.
 func Start(command *exec.Cmd) (exited <-chan error, err error) {
 	bindToParent(command)
 	// A grandchild that keeps the output open must not keep Wait from returning.

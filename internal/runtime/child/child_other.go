@@ -4,5 +4,5 @@ package child
 
 import "os/exec"
 
-// Only Linux has a parent-death signal. Elsewhere the one child is a build, which ends by itself.
+// Only Linux has a parent-death signal. Elsewhere a build ends by itself, and a janitor kills the user's program.
 func bindToParent(*exec.Cmd) {}

@@ -19,7 +19,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
-// Every container, network and volume carries these labels.
+// Every container, network and volume has these labels.
 const (
 	labelCluster = "kraftchaos.cluster"
 	labelOwner   = "kraftchaos.owner"
@@ -38,30 +38,30 @@ const (
 
 func newName() string { return strings.ToLower(rand.Text()[:8]) }
 
-// ownership stands for everything in the engine that carries one cluster's label.
-type ownership struct {
+// resources is everything in the engine that has one cluster's label.
+type resources struct {
 	engine  *client.Client
 	cluster string
 	janitor *janitor.Janitor
 }
 
-func (r *Runtime) own(cluster string) *ownership {
-	return &ownership{engine: r.engine, cluster: cluster, janitor: janitor.ForContainers(r.engine.DaemonHost(), labelCluster+"="+cluster)}
+func (r *Runtime) newResources(cluster string) *resources {
+	return &resources{engine: r.engine, cluster: cluster, janitor: janitor.ForContainers(r.engine.DaemonHost(), labelCluster+"="+cluster)}
 }
 
-func (o *ownership) labels(role string) map[string]string {
-	return map[string]string{labelCluster: o.cluster, labelOwner: janitor.Owner(), labelRole: role}
+func (r *resources) labels(role string) map[string]string {
+	return map[string]string{labelCluster: r.cluster, labelOwner: janitor.Owner(), labelRole: role}
 }
 
-// release removes it all. If that fails, the janitor stays to try again when this process ends.
-func (o *ownership) release() error {
+// release removes the resources. If that fails, the janitor stays to try again when this process ends.
+func (r *resources) release() error {
 	ctx, cancel := await.Within(context.Background(), removeLimit)
 	defer cancel()
-	err := await.For(ctx, "the engine to remove cluster "+o.cluster, func(ctx context.Context) error {
-		return removeCluster(ctx, o.engine, o.cluster)
+	err := await.For(ctx, "the engine to remove cluster "+r.cluster, func(ctx context.Context) error {
+		return removeCluster(ctx, r.engine, r.cluster)
 	})
 	if err == nil {
-		o.janitor.Stop()
+		r.janitor.Stop()
 	}
 	return err
 }
@@ -80,7 +80,7 @@ func removeCluster(ctx context.Context, engine *client.Client, cluster string) e
 		for _, c := range containers.Items {
 			if (c.Labels[labelRole] == roleSidecar) == sidecars {
 				removals.Go(func() error {
-					return removed(engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}))
+					return ignoreNotFound(engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}))
 				})
 			}
 		}
@@ -92,7 +92,7 @@ func removeCluster(ctx context.Context, engine *client.Client, cluster string) e
 	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
 	errs := []error{volumesErr, networksErr}
 	for _, volume := range volumes.Items {
-		errs = append(errs, removed(engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{})))
+		errs = append(errs, ignoreNotFound(engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{})))
 	}
 	for _, network := range networks.Items {
 		errs = append(errs, removeNetwork(ctx, engine, network.ID))
@@ -104,18 +104,18 @@ func removeCluster(ctx context.Context, engine *client.Client, cluster string) e
 func removeNetwork(ctx context.Context, engine *client.Client, id string) error {
 	found, err := engine.NetworkInspect(ctx, id, client.NetworkInspectOptions{})
 	if err != nil {
-		return removed(found, err)
+		return ignoreNotFound(found, err)
 	}
-	for guest := range found.Network.Containers {
-		if err := removed(engine.NetworkDisconnect(ctx, id, client.NetworkDisconnectOptions{Container: guest, Force: true})); err != nil {
+	for attached := range found.Network.Containers {
+		if err := ignoreNotFound(engine.NetworkDisconnect(ctx, id, client.NetworkDisconnectOptions{Container: attached, Force: true})); err != nil {
 			return err
 		}
 	}
-	return removed(engine.NetworkRemove(ctx, id, client.NetworkRemoveOptions{}))
+	return ignoreNotFound(engine.NetworkRemove(ctx, id, client.NetworkRemoveOptions{}))
 }
 
-// removed counts what is already gone as done.
-func removed[Result any](_ Result, err error) error {
+// ignoreNotFound treats something that is already gone as removed.
+func ignoreNotFound[Result any](_ Result, err error) error {
 	if errdefs.IsNotFound(err) {
 		return nil
 	}
@@ -137,19 +137,19 @@ func deadClusters(ctx context.Context, engine *client.Client) ([]string, error) 
 	containers, containersErr := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
 	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
 	if err := errors.Join(containersErr, networksErr); err != nil {
-		return nil, fmt.Errorf("look for what dead runs left: %w", err)
+		return nil, fmt.Errorf("list the leftovers of earlier runs: %w", err)
 	}
 	dead := map[string]bool{}
-	judge := func(labels map[string]string, created time.Time) {
+	mark := func(labels map[string]string, created time.Time) {
 		dead[labels[labelCluster]] = janitor.Gone(labels[labelOwner]) || time.Since(created) > abandonedAfter
 	}
 	for _, network := range networks.Items {
-		judge(network.Labels, network.Created)
+		mark(network.Labels, network.Created)
 	}
 	for _, c := range containers.Items {
-		judge(c.Labels, time.Unix(c.Created, 0))
+		mark(c.Labels, time.Unix(c.Created, 0))
 	}
-	// A sidecar lives exactly as long as its owner, also one on another machine.
+	// A sidecar lives exactly as long as its owner, even if the owner is on another machine.
 	for _, c := range containers.Items {
 		if c.Labels[labelRole] == roleSidecar && c.State != container.StateCreated {
 			dead[c.Labels[labelCluster]] = c.State == container.StateExited || janitor.Gone(c.Labels[labelOwner])

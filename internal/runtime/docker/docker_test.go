@@ -30,8 +30,8 @@ func TestTheSidecarBuildsOutsideAnyModule(t *testing.T) {
 		t.Skip("this compiles the sidecar and its dependencies; make test-all runs it")
 	}
 	g, nowhere := NewWithT(t), t.TempDir()
-	g.Expect(holdsSidecarSources(t.Context(), startDir)).To(BeTrue())
-	g.Expect(holdsSidecarSources(t.Context(), nowhere)).To(BeFalse())
+	g.Expect(hasSidecarSources(t.Context(), startDir)).To(BeTrue())
+	g.Expect(hasSidecarSources(t.Context(), nowhere)).To(BeFalse())
 
 	output := filepath.Join(t.TempDir(), sidecarProgram)
 	g.Expect(buildSidecar(t.Context(), goruntime.GOARCH, nowhere, output, t.TempDir())).To(Succeed())

@@ -19,7 +19,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// pingLimit is spent only on an engine that accepts and then hangs; a missing one fails at once.
+// pingLimit matters only if an engine accepts the connection and then hangs; a missing engine fails at once.
 const pingLimit = 10 * time.Second
 
 // Runtime is the docker runtime.
@@ -29,8 +29,8 @@ type Runtime struct {
 	architecture string
 }
 
-// New connects to the engine that testcontainers-go will use. It asks with a plain client,
-// since testcontainers-go's own discovery has no deadline, can panic, and remembers a failure.
+// New connects to the engine that testcontainers-go will use. It pings with a plain client,
+// since testcontainers-go's own discovery has no deadline, can panic, and caches a failure.
 func New(ctx context.Context, cached *cache.Cache) (*Runtime, error) {
 	var failures []error
 	for _, host := range candidateHosts() {

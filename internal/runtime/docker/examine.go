@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// Examine says what the runtime has and lacks for a release of Kafka.
+// Examine checks what the runtime needs to run a release of Kafka.
 func Examine(ctx context.Context, release string, cached *cache.Cache) []runtime.Fact {
 	r, err := New(ctx, cached)
 	if err != nil {
@@ -31,19 +31,19 @@ func Examine(ctx context.Context, release string, cached *cache.Cache) []runtime
 	switch goProgram, err := exec.LookPath("go"); {
 	case has(sidecarRepository + ":" + key):
 		sidecar.Text = "in the engine"
-	case carries(r.architecture):
-		sidecar.Text = "carried by this program"
+	case hasPrebuilt(r.architecture):
+		sidecar.Text = "embedded in this program"
 	case cached.Has("sidecar-" + key):
 		sidecar.Text = "in the cache"
 	case err == nil:
 		sidecar.Text = "the first run builds it with " + goProgram
 	default:
-		sidecar.Problem = errmsg.New(errors.New("found no Go to build it with")).Try("install Go, or a release binary of kraftchaos, which carries it")
+		sidecar.Problem = errmsg.New(errors.New("found no Go to build it with")).Try("install Go, or a release binary of kraftchaos, which includes it")
 	}
 	return []runtime.Fact{{Label: "engine", Text: fmt.Sprintf("%s (%s)", r.engine.DaemonHost(), r.architecture)}, image, sidecar}
 }
 
-// Sweep removes the clusters of dead owners, and words what they were. Without an engine there are none.
+// Sweep removes the clusters of dead owners, and describes each. Without an engine it does nothing.
 func Sweep(ctx context.Context) (removed []string, err error) {
 	r, err := New(ctx, nil)
 	if errors.Is(err, runtime.ErrUnavailable) {

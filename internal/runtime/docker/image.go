@@ -61,7 +61,7 @@ func imageOf(release string) string {
 	return withHubPrefix(image, testcontainers.ReadConfig().Config.HubImageNamePrefix)
 }
 
-// withHubPrefix names the image that testcontainers-go will really run, for users of a Docker Hub mirror.
+// withHubPrefix returns the image that testcontainers-go will actually run, for users of a Docker Hub mirror.
 func withHubPrefix(image, prefix string) string {
 	first, _, hasPath := strings.Cut(image, "/")
 	if prefix == "" || hasPath && (first == "localhost" || strings.ContainsAny(first, ".:")) {
@@ -89,7 +89,7 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err
 
 func (r *Runtime) pull(ctx context.Context, image string) error {
 	defer r.cache.Announce("pulling " + image)()
-	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(silence{}))
+	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(nopLogger{}))
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (r *Runtime) pull(ctx context.Context, image string) error {
 func (r *Runtime) jarsOf(ctx context.Context, image, id string) ([]string, error) {
 	dir, err := r.cache.Ensure(ctx, cache.Entry{
 		Name:  "image-" + cache.Key(id),
-		Doing: "looking into image " + image,
+		Doing: "listing the jars in image " + image,
 		Build: func(ctx context.Context, dir, _ string) error {
 			jars, err := r.listJars(ctx, id)
 			if err != nil {
@@ -119,10 +119,10 @@ func (r *Runtime) jarsOf(ctx context.Context, image, id string) ([]string, error
 
 // listJars reads the folder out of a container that never starts, as the image may have no shell.
 func (r *Runtime) listJars(ctx context.Context, id string) (jars []string, err error) {
-	owned := r.own(newName())
-	defer func() { err = errors.Join(err, owned.release()) }()
+	temporary := r.newResources(newName())
+	defer func() { err = errors.Join(err, temporary.release()) }()
 	created, err := r.engine.ContainerCreate(context.WithoutCancel(ctx), client.ContainerCreateOptions{
-		Config: &container.Config{Image: id, Entrypoint: []string{"java"}, Labels: owned.labels(roleTool), NetworkDisabled: true},
+		Config: &container.Config{Image: id, Entrypoint: []string{"java"}, Labels: temporary.labels(roleTool), NetworkDisabled: true},
 	})
 	if err != nil {
 		return nil, err

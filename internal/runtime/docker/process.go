@@ -81,7 +81,7 @@ func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *pro
 	return output, nil
 }
 
-// follow copies the container's output until it ends, and then notes how it ended.
+// follow copies the container's output until it ends, and then records its exit.
 func (p *process) follow(ctx context.Context, output client.ContainerAttachResult, to io.Writer) {
 	defer close(p.done)
 	defer context.AfterFunc(ctx, output.Close)()
@@ -96,7 +96,7 @@ func (p *process) follow(ctx context.Context, output client.ContainerAttachResul
 		p.exit.Code = int(result.StatusCode)
 	case err := <-waiting.Error:
 		p.exit.Code = -1
-		_, _ = fmt.Fprintf(to, "ERROR the engine lost the container: %v\n", err)
+		_, _ = fmt.Fprintf(to, "ERROR cannot get the container's exit code: %v\n", err)
 	}
 	if state, err := p.container.State(ctx); err == nil {
 		p.exit.OutOfMemory = state.OOMKilled

@@ -51,7 +51,7 @@ func main() { os.Exit(agent.RunSidecar()) }
 // startDir is where go test starts a test, inside the user's module. The test may leave it later.
 var startDir, _ = os.Getwd()
 
-// sidecarSources returns the code that this very program was built from, by path within the module.
+// sidecarSources returns the sidecar's embedded source files, by path within the module.
 func sidecarSources() map[string]string {
 	sources := map[string]string{}
 	for dir, embedded := range map[string]fs.FS{
@@ -69,7 +69,7 @@ func sidecarSources() map[string]string {
 }
 
 func sidecarKey(architecture string) string {
-	if packed, err := carried.ReadFile(carriedName(architecture)); err == nil {
+	if packed, err := prebuilt.ReadFile(prebuiltName(architecture)); err == nil {
 		return cache.Key(string(packed))
 	}
 	sources, parts := sidecarSources(), []string{architecture, standaloneModule}
@@ -79,7 +79,7 @@ func sidecarKey(architecture string) string {
 	return cache.Key(parts...)
 }
 
-// buildSidecar prefers the module in from, whose dependencies are at hand even when they
+// buildSidecar prefers the module in from, whose dependencies are available even when they
 // are vendored. Outside a module with the same code, it builds the embedded sources.
 func buildSidecar(ctx context.Context, architecture, from, output, scratch string) error {
 	if _, err := exec.LookPath("go"); err != nil {
@@ -88,7 +88,7 @@ func buildSidecar(ctx context.Context, architecture, from, output, scratch strin
 	}
 	build := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-race=false", "-o", output}
 	environment := []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + architecture, "GOTMPDIR=" + scratch}
-	if !holdsSidecarSources(ctx, from) {
+	if !hasSidecarSources(ctx, from) {
 		from = filepath.Join(scratch, "module")
 		if err := writeStandaloneModule(from); err != nil {
 			return err
@@ -97,18 +97,18 @@ func buildSidecar(ctx context.Context, architecture, from, output, scratch strin
 	}
 	command := exec.CommandContext(ctx, "go", append(build, path.Join(module, sidecarPackage))...)
 	command.Dir, command.Env = from, append(os.Environ(), environment...)
-	said, err := child.Output(command)
+	printed, err := child.Output(command)
 	if ctx.Err() != nil {
 		return fmt.Errorf("build the sidecar: %w", context.Cause(ctx))
 	}
 	if err != nil {
-		return errmsg.New(fmt.Errorf("build the sidecar: %w", err)).With("go said", errmsg.Tail(said, 8)).
+		return errmsg.New(fmt.Errorf("build the sidecar: %w", err)).With("go said", errmsg.Tail(printed, 8)).
 			Try("run go mod tidy (and go mod vendor, if you vendor), or use the local runtime")
 	}
 	return nil
 }
 
-func holdsSidecarSources(ctx context.Context, dir string) bool {
+func hasSidecarSources(ctx context.Context, dir string) bool {
 	command := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", path.Join(module, sidecarPackage))
 	command.Dir = dir
 	listed, err := command.Output()

@@ -9,4 +9,4 @@ import "embed"
 //go:embed carried
 var released embed.FS
 
-func init() { carried = released }
+func init() { prebuilt = released }

@@ -38,7 +38,7 @@ func (r *Runtime) sidecarImage(ctx context.Context) (string, error) {
 		Name:  "sidecar-" + key,
 		Doing: "building the sidecar",
 		Build: func(ctx context.Context, dir, scratch string) error {
-			if carries(r.architecture) {
+			if hasPrebuilt(r.architecture) {
 				return unpackSidecar(r.architecture, filepath.Join(dir, sidecarProgram))
 			}
 			return buildSidecar(ctx, r.architecture, startDir, filepath.Join(dir, sidecarProgram), scratch)
@@ -86,9 +86,9 @@ func (r *Runtime) importSidecar(ctx context.Context, program, image string) erro
 	}
 	defer progress.Close()
 	// The engine reports a failure within the stream, so look for the result.
-	said, _ := io.ReadAll(progress)
+	response, _ := io.ReadAll(progress)
 	if _, err := r.engine.ImageInspect(ctx, image); err != nil {
-		return fmt.Errorf("%w; the engine said %s", err, bytes.TrimSpace(said))
+		return fmt.Errorf("%w; the engine said %s", err, bytes.TrimSpace(response))
 	}
 	return nil
 }

@@ -31,17 +31,17 @@ import (
 
 const (
 	// engineLimit bounds a call that creates something. Such a call ignores the caller's
-	// context: the engine would finish it anyway, after the clean-up had looked.
+	// context: the engine would finish it anyway, too late for the clean-up.
 	engineLimit = 2 * time.Minute
-	// reachLimit allows for port forwarders that need some seconds.
-	reachLimit = 20 * time.Second
+	// connectLimit allows for port forwarders that need some seconds.
+	connectLimit = 20 * time.Second
 	// exitLimit is how long the containers get to exit and deliver their last output, before they are removed by force.
 	exitLimit = 10 * time.Second
 )
 
 type site struct {
-	*ownership
-	// name is that of the network, the volume and the sidecar, and the sidecar's host name.
+	*resources
+	// name is shared by the network, the volume and the sidecar. It is also the sidecar's host name.
 	name      string
 	container testcontainers.Container
 	sidecar   *agent.Sidecar
@@ -54,7 +54,7 @@ type site struct {
 }
 
 // Open implements runtime.Runtime.
-func (r *Runtime) Open(ctx context.Context, name string, enter func(int, net.Conn)) (runtime.Site, error) {
+func (r *Runtime) Open(ctx context.Context, name string, serveClient func(int, net.Conn)) (runtime.Site, error) {
 	if err := sweep(ctx, r.engine); err != nil {
 		return nil, err
 	}
@@ -62,11 +62,11 @@ func (r *Runtime) Open(ctx context.Context, name string, enter func(int, net.Con
 	if err != nil {
 		return nil, err
 	}
-	s := &site{ownership: r.own(name), name: "kraftchaos-" + name}
+	s := &site{resources: r.newResources(name), name: "kraftchaos-" + name}
 	s.following, s.stopFollowing = context.WithCancel(context.Background())
 	token := rand.Text()
 	if err = s.startSidecar(ctx, image, token); err == nil {
-		err = s.reachSidecar(ctx, token, enter)
+		err = s.connectSidecar(ctx, token, serveClient)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -129,7 +129,7 @@ func (s *site) create(ctx context.Context, role string, request testcontainers.C
 	}
 	created, err := testcontainers.GenericContainer(ctx, testcontainers.GenericContainerRequest{
 		ContainerRequest: request,
-		Logger:           silence{},
+		Logger:           nopLogger{},
 	})
 	if err != nil && strings.Contains(err.Error(), "reaper") {
 		err = errmsg.New(err).Try("set TESTCONTAINERS_RYUK_DISABLED=true; kraftchaos cleans up without Ryuk")
@@ -137,10 +137,10 @@ func (s *site) create(ctx context.Context, role string, request testcontainers.C
 	return created, err
 }
 
-func (s *site) reachSidecar(ctx context.Context, token string, enter func(int, net.Conn)) error {
-	reach, cancel := await.Within(ctx, reachLimit)
+func (s *site) connectSidecar(ctx context.Context, token string, serveClient func(int, net.Conn)) error {
+	connecting, cancel := await.Within(ctx, connectLimit)
 	defer cancel()
-	err := await.For(reach, "the sidecar's published port", func(ctx context.Context) error {
+	err := await.For(connecting, "the sidecar's published port", func(ctx context.Context) error {
 		found, err := s.container.Inspect(ctx)
 		if err != nil {
 			return err
@@ -152,7 +152,7 @@ func (s *site) reachSidecar(ctx context.Context, token string, enter func(int, n
 		if len(published) == 0 {
 			return errors.New("no port is published")
 		}
-		s.sidecar, err = agent.OwnSidecar(ctx, net.JoinHostPort("127.0.0.1", published[0].HostPort), token, enter)
+		s.sidecar, err = agent.DialSidecar(ctx, net.JoinHostPort("127.0.0.1", published[0].HostPort), token, serveClient)
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
@@ -193,15 +193,15 @@ func (s *site) Close() error {
 	return s.release()
 }
 
-// terminate lets testcontainers-go end its own records of a container, its connection to
-// Ryuk among them. If the removal fails, release repeats it and reports that.
+// terminate lets testcontainers-go release what it holds for a container, such as its
+// connection to Ryuk. An error is ignored, because release tries again and reports it.
 func terminate(created testcontainers.Container) {
 	ctx, cancel := context.WithTimeout(context.Background(), removeLimit)
 	defer cancel()
 	_ = testcontainers.TerminateContainer(created, testcontainers.StopContext(ctx), testcontainers.StopTimeout(0))
 }
 
-// silence keeps testcontainers-go out of the test's output.
-type silence struct{}
+// nopLogger keeps testcontainers-go out of the test's output.
+type nopLogger struct{}
 
-func (silence) Printf(string, ...any) {}
+func (nopLogger) Printf(string, ...any) {}

@@ -8,10 +8,10 @@ import (
 
 const ryukVariable = "TESTCONTAINERS_RYUK_DISABLED"
 
-// BeSoleUser changes what testcontainers-go does for the whole process, and so is not for a library to call.
-// It silences its banner, and spares the pull of Ryuk's image, since clusters are cleaned up without that.
+// BeSoleUser turns off testcontainers-go's banner and Ryuk, which clusters do not need.
+// That affects the whole process, so only the command may call it.
 func BeSoleUser() {
-	log.SetDefault(silence{})
+	log.SetDefault(nopLogger{})
 	if _, set := os.LookupEnv(ryukVariable); !set {
 		_ = os.Setenv(ryukVariable, "true")
 	}

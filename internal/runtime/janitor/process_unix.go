@@ -22,7 +22,7 @@ containers=$(list ps --all) && volumes=$(list volume ls) && networks=$(list netw
 for id in $containers; do cli rm --force --volumes "$id"; done
 for id in $volumes; do cli volume rm "$id"; done
 for id in $networks; do
-	for guest in $(cli ps --quiet --filter "network=$id"); do cli network disconnect --force "$id" "$guest"; done
+	for attached in $(cli ps --quiet --filter "network=$id"); do cli network disconnect --force "$id" "$attached"; done
 	cli network rm "$id"
 done
 [ -z "$containers$volumes$networks" ]`

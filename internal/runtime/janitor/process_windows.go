@@ -17,7 +17,7 @@ $cli, $ours, $gone = $env:JANITOR_CLI, ('label=' + $env:JANITOR_LABEL), $true
 foreach ($id in & $cli ps --all --quiet --filter $ours) { $gone = $false; $null = & $cli rm --force --volumes $id }
 foreach ($id in & $cli volume ls --quiet --filter $ours) { $gone = $false; $null = & $cli volume rm $id }
 foreach ($id in & $cli network ls --quiet --filter $ours) {
-	foreach ($guest in & $cli ps --quiet --filter ('network=' + $id)) { $null = & $cli network disconnect --force $id $guest }
+	foreach ($attached in & $cli ps --quiet --filter ('network=' + $id)) { $null = & $cli network disconnect --force $id $attached }
 	$gone = $false; $null = & $cli network rm $id
 }
 $gone -and $LASTEXITCODE -eq 0`

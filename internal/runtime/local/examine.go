@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// Examine says what the runtime has and lacks for a release of Kafka.
+// Examine checks what the runtime needs to run a release of Kafka.
 func Examine(ctx context.Context, release string, cached *cache.Cache) []runtime.Fact {
 	r, err := New(ctx, cached)
 	if err != nil {

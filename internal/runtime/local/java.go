@@ -24,7 +24,7 @@ type java struct {
 	home, version string
 }
 
-// program is the real binary. What PATH holds may be a version manager's script, which signals would not pass.
+// program is the real binary. The java on PATH may be a version manager's script, which would not forward signals.
 func (j java) program() string { return filepath.Join(j.home, "bin", "java") }
 
 func findJava(ctx context.Context) (java, error) {
@@ -62,7 +62,7 @@ func property(settings, name string) string {
 	return match[1]
 }
 
-// environment leaves out JAVA_TOOL_OPTIONS and its kin, whose flags could clash with the
+// environment leaves out JAVA_TOOL_OPTIONS and similar variables, whose flags could clash with the
 // nodes' own, and sets a locale in which Java can open any file name.
 func environment() []string {
 	kept := []string{"LC_ALL=C.UTF-8"}

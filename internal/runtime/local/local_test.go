@@ -41,7 +41,7 @@ func TestAnUnpackedKafkaIsFoundByItsVersion(t *testing.T) {
 	g.Expect(new(Runtime).Install(t.Context(), "4.4")).Error().To(MatchError(ContainSubstring("holds Kafka 4.1.2, not the 4.4 that was asked for")))
 }
 
-func TestTheSweepSparesWhatIsNotADeadOwners(t *testing.T) {
+func TestSweepRemovesOnlyTheFoldersOfDeadOwners(t *testing.T) {
 	g, temp := NewWithT(t), t.TempDir()
 	spared := []string{folderPrefix + janitor.Owner() + "-abc", folderPrefix + "notes", "other"}
 	// No process has an id this high.

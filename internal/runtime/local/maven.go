@@ -72,8 +72,8 @@ func (r *Runtime) runMaven(ctx context.Context, release, project string) error {
 // firstError skips the general help with which Maven ends.
 func firstError(output string) string {
 	for line := range strings.Lines(output) {
-		if _, complaint, found := strings.Cut(line, "[ERROR] "); found {
-			return strings.TrimSpace(complaint)
+		if _, message, found := strings.Cut(line, "[ERROR] "); found {
+			return strings.TrimSpace(message)
 		}
 	}
 	return errmsg.Tail(output, 5)

@@ -29,7 +29,7 @@ type site struct {
 	janitor *janitor.Janitor
 	agent   *agent.Client
 
-	// alive ends every JVM; running counts them and the agent.
+	// Cancelling alive kills every JVM. running counts the JVMs and the agent.
 	alive   context.Context
 	end     context.CancelFunc
 	running sync.WaitGroup
@@ -51,7 +51,7 @@ func (*Runtime) Open(ctx context.Context, name string, _ func(int, net.Conn)) (r
 	return s, nil
 }
 
-// sweep removes the folders of dead owners. Another user's cannot be removed, and may stay.
+// sweep removes the folders of dead owners. It skips folders that it cannot remove, such as another user's.
 func sweep(temp string) (removed []string) {
 	entries, _ := os.ReadDir(temp)
 	for _, entry := range entries {
@@ -81,8 +81,8 @@ func (s *site) open(ctx context.Context) error {
 	return nil
 }
 
-// claimSubnet reserves a loopback range by listening in it. The kernel arbitrates,
-// so this holds between users and caches, and ends with the process.
+// claimSubnet reserves a loopback range by listening in it. Unlike a lock file,
+// that works across users and caches, and ends with the process.
 func (s *site) claimSubnet(ctx context.Context) (err error) {
 	for _, n := range rand.Perm(254) {
 		s.subnet = kraft.Subnet(n + 1)

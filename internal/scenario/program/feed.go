@@ -11,16 +11,16 @@ import (
 	"sync/atomic"
 )
 
-// Feed passes an input on, a line at a time, to one program after another. It reads nothing until the first has started.
+// Feed forwards an input, line by line, to one program after another. It reads nothing until the first one starts.
 //
-// It stands between so that a program's input can be ended before SIGTERM. A filter such as kcat
-// then flushes and succeeds, where the signal would catch it in the middle of a record.
+// It exists so that a program's input can be closed before SIGTERM. A filter such as kcat
+// then flushes and succeeds, whereas the signal would catch it in the middle of a record.
 type Feed struct {
 	start func()
 	lines chan []byte
 }
 
-// NewFeed makes one.
+// NewFeed returns a Feed that reads from input.
 func NewFeed(input io.Reader) *Feed {
 	f := &Feed{lines: make(chan []byte)}
 	f.start = sync.OnceFunc(func() { go f.read(input) })
@@ -40,7 +40,7 @@ func (f *Feed) read(input io.Reader) {
 	}
 }
 
-// attach returns the function that ends the command's input, and reports whether it was given any.
+// attach connects the feed to a command. end closes the command's input, and reports whether any was sent.
 func (f *Feed) attach(command *exec.Cmd) (end func() (fed bool), err error) {
 	if f == nil {
 		return func() bool { return false }, nil
@@ -53,7 +53,7 @@ func (f *Feed) attach(command *exec.Cmd) (end func() (fed bool), err error) {
 	ended := make(chan struct{})
 	var fed atomic.Bool
 	go func() {
-		defer pipe.Close() // The program's exit closes it too, which ends a write that it never read.
+		defer pipe.Close() // The program's exit closes it too, which unblocks a pending write.
 		for !closed(ended) {
 			select {
 			case <-ended:

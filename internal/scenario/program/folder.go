@@ -7,13 +7,13 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
-// Folder holds the files that are made for a program. Only its owner can enter it, and it does not outlive this process.
+// Folder holds the files that are made for a program. It is private to the user, and it does not outlive this process.
 type Folder struct {
 	Path    string
 	janitor *janitor.Janitor
 }
 
-// NewFolder makes one, under a name that is swept if the janitor dies too.
+// NewFolder creates a Folder. Its name lets a later run remove it if the janitor dies too.
 func NewFolder() (*Folder, error) {
 	dir, err := os.MkdirTemp("", "kraftchaos-"+janitor.Owner()+"-program")
 	if err != nil {
@@ -22,7 +22,7 @@ func NewFolder() (*Folder, error) {
 	return &Folder{dir, janitor.ForFolder(dir)}, nil
 }
 
-// Remove leaves to the janitor what it cannot remove.
+// Remove deletes the folder. If that fails, the janitor tries again when this process ends.
 func (f *Folder) Remove() {
 	if os.RemoveAll(f.Path) == nil {
 		f.janitor.Stop()

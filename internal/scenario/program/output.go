@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	// longestLine is well above a report of the largest record that Kafka takes by default. A longer line is kept in pieces.
-	longestLine = 4 << 20
-	// mostKept bounds the evidence of a program that prints without end.
-	mostKept = 64 << 20
-	// The tail fits into a verdict.
+	// maxLineBytes is well above a report of the largest record that Kafka takes by default. A longer line is kept in pieces.
+	maxLineBytes = 4 << 20
+	// maxOutputBytes bounds the evidence of a program that prints without end.
+	maxOutputBytes = 64 << 20
+	// The tail must be short enough to show in a verdict.
 	tailLines, tailWidth = 6, 200
-	// lastWords is how long the pipes may stay open after the kill, held by a process that left the group.
-	lastWords = 2 * time.Second
+	// pipeCloseDelay is how long the pipes may stay open after the kill, held by a process that left the group.
+	pipeCloseDelay = 2 * time.Second
 )
 
-// output reads a program's two streams a line at a time, so that neither tears the other's.
+// output reads a program's two streams a line at a time, so that their lines are not mixed up.
 type output struct {
 	target  Target
 	pipes   []*os.File
@@ -38,11 +38,11 @@ type output struct {
 	tails [2][]string
 }
 
-// attach gives a command its pipes. Call started once it has been, or could not be.
+// attach gives a command its pipes. Call started after the command's Start, even if that failed.
 func (o *output) attach(command *exec.Cmd) (started func(), err error) {
-	var theirs []*os.File
+	var writers []*os.File
 	started = func() {
-		for _, pipe := range theirs {
+		for _, pipe := range writers {
 			_ = pipe.Close()
 		}
 	}
@@ -52,17 +52,17 @@ func (o *output) attach(command *exec.Cmd) (started func(), err error) {
 			started()
 			return nil, fmt.Errorf("start the program: %w", err)
 		}
-		o.pipes, theirs = append(o.pipes, reader), append(theirs, writer)
+		o.pipes, writers = append(o.pipes, reader), append(writers, writer)
 		o.reading.Go(func() { o.read(stream, reader) })
 	}
-	command.Stdout, command.Stderr = theirs[0], theirs[1]
+	command.Stdout, command.Stderr = writers[0], writers[1]
 	return started, nil
 }
 
 func (o *output) read(stream int, pipe *os.File) {
 	defer pipe.Close()
 	var reports verifiable
-	for lines := bufio.NewReaderSize(pipe, longestLine); ; {
+	for lines := bufio.NewReaderSize(pipe, maxLineBytes); ; {
 		line, err := lines.ReadSlice('\n')
 		if len(line) > 0 {
 			o.keep(stream, line)
@@ -77,9 +77,9 @@ func (o *output) read(stream int, pipe *os.File) {
 func (o *output) keep(stream int, line []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.kept < mostKept {
+	if o.kept < maxOutputBytes {
 		_, _ = o.target.Output.Write(line)
-		if o.kept += len(line); o.kept >= mostKept {
+		if o.kept += len(line); o.kept >= maxOutputBytes {
 			_, _ = io.WriteString(o.target.Output, "\n[the output beyond 64 MB is left out]\n")
 		}
 	}
@@ -89,9 +89,9 @@ func (o *output) keep(stream int, line []byte) {
 	o.tails[stream] = tail[max(0, len(tail)-tailLines):]
 }
 
-// close returns the last lines of standard error, or with none those of standard output.
+// close returns the last lines of standard error, or of standard output if standard error was empty.
 func (o *output) close() string {
-	abandon := time.AfterFunc(lastWords, func() {
+	abandon := time.AfterFunc(pipeCloseDelay, func() {
 		for _, pipe := range o.pipes {
 			_ = pipe.Close()
 		}

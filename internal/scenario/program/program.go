@@ -1,4 +1,4 @@
-// Package program runs the user's own program against a cluster, and says how it ended.
+// Package program runs the user's own program against a cluster, and reports how it ended.
 package program
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// Command is a program and its arguments, which no shell sees.
+// Command is a program and its arguments. It runs without a shell.
 type Command struct {
 	Args        []string
 	Environment []string
@@ -27,25 +27,25 @@ type Command struct {
 	Grace time.Duration
 }
 
-// Validate reports a program that could not be started.
+// Validate returns an error if the program cannot be found.
 func (c Command) Validate() error {
 	if _, err := exec.LookPath(c.Args[0]); err != nil {
 		step := "check its name, and write ./ before one in this folder"
 		if strings.ContainsAny(c.Args[0], " |;") {
-			step = "no shell runs it; give each argument a word of its own, or write sh -c '...'"
+			step = "no shell runs it; pass each argument separately, or write sh -c '...'"
 		}
 		return errmsg.New(fmt.Errorf("the program cannot be run: %w", err)).Try(step)
 	}
 	return nil
 }
 
-// Target is what a program is pointed at.
+// Target connects a program to a run.
 type Target struct {
-	// Values replace {their-name} in its arguments, and are given to it as KRAFTCHAOS_THEIR_NAME.
+	// Values replace {some-name} in the arguments, and are set as KRAFTCHAOS_SOME_NAME.
 	Values map[string]string
-	// Output takes all that it prints.
+	// Output receives everything that the program prints.
 	Output io.Writer
-	// Report is told what it says in the manner of Kafka's verifiable tools.
+	// Report is called for each event that it prints in the format of Kafka's verifiable tools.
 	Report func(Event)
 }
 
@@ -56,9 +56,9 @@ type Process struct {
 	janitor  *janitor.Janitor
 	output   *output
 	endInput func() (fed bool)
-	// exited is closed once the program itself has.
+	// exited is closed once the program has exited, even if its children still run.
 	exited chan struct{}
-	// cancelled cuts the grace short.
+	// cancelled ends the grace period early.
 	cancelled <-chan struct{}
 
 	stopping sync.Once
@@ -86,7 +86,7 @@ func Start(ctx context.Context, c Command, target Target) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	ownGroup(command)
+	setProcessGroup(command)
 	waited, err := child.Start(command)
 	if started(); err != nil {
 		return nil, fmt.Errorf("start the program: %w", err)
@@ -99,7 +99,7 @@ func Start(ctx context.Context, c Command, target Target) (*Process, error) {
 	return p, nil
 }
 
-// Exited is closed once the program has.
+// Exited is closed once the program has exited.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Succeeded reports whether the program has exited with status 0.
@@ -114,16 +114,16 @@ func closed(signal <-chan struct{}) bool {
 	}
 }
 
-// drainTime is how long a program has to work off its input, and exit by itself.
+// drainTime is how long a program has to process its remaining input and exit by itself.
 const drainTime = 5 * time.Second
 
-// Stop ends the input, sends SIGTERM, and SIGKILL after the grace or once Start's context ends. It may be repeated.
+// Stop closes the input and sends SIGTERM, then SIGKILL after the grace period or once Start's context ends. It is idempotent.
 func (p *Process) Stop() Ending {
 	p.stopping.Do(func() { p.ending = p.end(p.grace) })
 	return p.ending
 }
 
-// Kill is Stop with no grace.
+// Kill is Stop with no grace period.
 func (p *Process) Kill() {
 	p.stopping.Do(func() { p.ending = p.end(0) })
 }
@@ -138,7 +138,7 @@ func (p *Process) end(grace time.Duration) Ending {
 		}
 	}
 	terminate(p.command.Process)
-	// A shell ends at once, while the client in its pipeline still flushes. The end of the output tells of that one.
+	// A shell exits at once, while a client in its pipeline may still be flushing. So wait for the output to end too.
 	deadline, done := time.After(grace), make(chan struct{})
 	go func() {
 		<-p.exited
@@ -162,16 +162,16 @@ func (p *Process) end(grace time.Duration) Ending {
 // Ending is how a program ended.
 type Ending struct {
 	State *os.ProcessState
-	// Early is whether it exited before it was told to.
+	// Early is true if it exited before Stop.
 	Early bool
-	// Hung is whether it, or something that it started, had to be killed after Grace.
+	// Hung is true if it, or something that it started, had to be killed after Grace.
 	Hung  bool
 	Grace time.Duration
 	// Tail is the last lines that it printed.
 	Tail string
 }
 
-// Fault words what was wrong with the ending. It is empty if nothing was.
+// Fault describes an abnormal ending. It is empty for a normal one.
 func (e Ending) Fault() string {
 	when := "when it was told to stop"
 	if e.Early {

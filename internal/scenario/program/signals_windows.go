@@ -5,12 +5,12 @@ import (
 	"os/exec"
 )
 
-func ownGroup(*exec.Cmd) {}
+func setProcessGroup(*exec.Cmd) {}
 
-// terminate has no gentler means on Windows.
+// terminate kills the process, since Windows has no SIGTERM.
 func terminate(process *os.Process) { kill(process) }
 
 func kill(process *os.Process) { _ = process.Kill() }
 
-// terminated knows the status that Kill leaves.
+// terminated recognises the exit code that Kill causes.
 func terminated(state *os.ProcessState) bool { return state.ExitCode() == 1 }

@@ -10,7 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/workload"
 )
 
-// Kind is what a program says has happened.
+// Kind is the type of an Event.
 type Kind int
 
 // The kinds.
@@ -21,38 +21,38 @@ const (
 	Committed
 )
 
-// Event is one thing that a program says.
+// Event is a send, a processed record or a commit that a program reported.
 type Event struct {
 	Kind  Kind
 	Topic string
-	// At is nil for a send that failed, or that was told no offset.
+	// At is nil for a send that failed, or whose offset is unknown.
 	At *history.Position
-	// Record and Err are those of a send.
+	// Record and Err are set only for Sent.
 	Record workload.Record
 	Err    error
 }
 
 // report is a JSON line of Kafka's VerifiableProducer or VerifiableConsumer.
 type report struct {
-	place
+	location
 	Name               string
 	Key, Value         *string
 	Exception, Message string
 	Success            bool
-	Offsets            []place
+	Offsets            []location
 	Partitions         []struct {
-		place
+		location
 		MinOffset, MaxOffset int64
 	}
 }
 
-type place struct {
+type location struct {
 	Topic     string
 	Partition int
 	Offset    *int64
 }
 
-func (p place) event(kind Kind) Event {
+func (p location) event(kind Kind) Event {
 	event := Event{Kind: kind, Topic: p.Topic}
 	if p.Offset != nil && *p.Offset >= 0 && p.Partition >= 0 {
 		event.At = &history.Position{Partition: p.Partition, Offset: *p.Offset}
@@ -60,40 +60,40 @@ func (p place) event(kind Kind) Event {
 	return event
 }
 
-// longestPoll is far more records than one poll returns.
-const longestPoll = 1_000_000
+// maxPollRecords is far more records than one poll returns.
+const maxPollRecords = 1_000_000
 
-// verifiable reads one stream's reports, and passes over any other line.
+// verifiable reads one stream's reports, and ignores all other lines.
 type verifiable struct {
-	// itemised is whether each record has a line of its own, which the summary of its poll would repeat.
-	itemised bool
+	// perRecord is true once records are reported one by one. Poll summaries would then count them twice.
+	perRecord bool
 }
 
-func (v *verifiable) read(line []byte, tell func(Event)) {
+func (v *verifiable) read(line []byte, emit func(Event)) {
 	var r report
 	if !bytes.HasPrefix(line, []byte("{")) || json.Unmarshal(line, &r) != nil {
 		return
 	}
-	placed := func(kind Kind, p place) {
+	emitWithOffset := func(kind Kind, p location) {
 		if event := p.event(kind); event.At != nil {
-			tell(event)
+			emit(event)
 		}
 	}
 	switch {
 	case r.Name == "producer_send_success" || r.Name == "producer_send_error":
-		tell(r.send())
+		emit(r.send())
 	case r.Name == "record_data":
-		v.itemised = true
-		placed(Processed, r.place)
-	case r.Name == "records_consumed" && !v.itemised:
+		v.perRecord = true
+		emitWithOffset(Processed, r.location)
+	case r.Name == "records_consumed" && !v.perRecord:
 		for _, p := range r.Partitions {
-			for n := int64(0); n <= p.MaxOffset-p.MinOffset && n < longestPoll; n++ {
-				placed(Processed, place{p.Topic, p.Partition, new(p.MinOffset + n)})
+			for n := int64(0); n <= p.MaxOffset-p.MinOffset && n < maxPollRecords; n++ {
+				emitWithOffset(Processed, location{p.Topic, p.Partition, new(p.MinOffset + n)})
 			}
 		}
 	case r.Name == "offsets_committed" && r.Success:
 		for _, p := range r.Offsets {
-			placed(Committed, p)
+			emitWithOffset(Committed, p)
 		}
 	}
 }

@@ -27,12 +27,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// patience bounds what must happen. Only a failure waits that long.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. Only a failing test waits that long.
+const waitLimit = 2 * time.Minute
 
 func expectations(t *testing.T) *WithT {
 	g := NewWithT(t)
-	g.SetDefaultEventuallyTimeout(patience)
+	g.SetDefaultEventuallyTimeout(waitLimit)
 	g.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	return g
 }
@@ -65,7 +65,7 @@ func TestStartReturnsAUsableCluster(t *testing.T) {
 			t.Run("every broker knows a new topic's leaders", func(t *testing.T) { brokersKnowNewTopics(t, k) })
 			t.Run("no connection bypasses its link", func(t *testing.T) { connectionsUseTheirLinks(t, k) })
 			if config.DynamicQuorum {
-				t.Run("brokers start after the voters are committed", func(t *testing.T) { brokersFollowTheFounders(t, k) })
+				t.Run("brokers start after the voters are committed", func(t *testing.T) { brokersStartAfterTheFirstCommit(t, k) })
 			}
 		})
 	}
@@ -153,8 +153,8 @@ func connectionsUseTheirLinks(t *testing.T, k *kafkatest.Cluster) {
 	g.Expect(used).To(And(HaveKey(kraft.ControllerTraffic), HaveKey(kraft.ReplicationTraffic)))
 }
 
-// brokersFollowTheFounders compares the stamps of log lines, which sort as text.
-func brokersFollowTheFounders(t *testing.T, k *kafkatest.Cluster) {
+// brokersStartAfterTheFirstCommit compares the timestamps of log lines, which sort as text.
+func brokersStartAfterTheFirstCommit(t *testing.T, k *kafkatest.Cluster) {
 	g := expectations(t)
 	var commits, starts []string
 	for _, node := range k.State().Nodes {

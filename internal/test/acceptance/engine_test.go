@@ -89,7 +89,7 @@ func importImage(t *testing.T, files ...string) string {
 
 func TestAWrongImageIsNamed(t *testing.T) {
 	onlyOn(t, harness.Docker)
-	for name, image := range map[string]struct{ file, complaint string }{
+	for name, image := range map[string]struct{ file, message string }{
 		"without Kafka": {"etc/motd", "holds no Kafka server jar"},
 		"with Kafka 3":  {"opt/kafka/libs/kafka_2.13-3.9.1.jar", "holds Kafka 3.9.1, and only 4.0 to 4.4 are supported"},
 		"another line":  {"opt/kafka/libs/kafka_2.13-4.1.0.jar", "holds Kafka 4.1.0, not the 4.4 that was asked for"},
@@ -98,7 +98,7 @@ func TestAWrongImageIsNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("KRAFTCHAOS_CACHE", t.TempDir())
 			t.Setenv("KRAFTCHAOS_IMAGE", importImage(t, image.file))
-			expectations(t).Expect(failToStart(t, harness.Config{Kafka: "4.4"})).To(explain(image.complaint, "KRAFTCHAOS_IMAGE"))
+			expectations(t).Expect(failToStart(t, harness.Config{Kafka: "4.4"})).To(explain(image.message, "KRAFTCHAOS_IMAGE"))
 		})
 	}
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
-// failToStart returns the error of a start that must fail, once it has seen that nothing is left.
+// failToStart returns the error of a start that must fail, and checks that nothing is left.
 func failToStart(t *testing.T, config harness.Config) error {
 	t.Helper()
 	g, own := expectations(t), footprintOf(t, os.Getpid(), t.TempDir())
 	t.Setenv("TMPDIR", own.temp)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	config.Progress = io.Discard
 	cluster, err := harness.Start(ctx, config)
@@ -74,11 +74,11 @@ func TestNoEngineAndNoJava(t *testing.T) {
 	})
 }
 
-func TestAnUnfitJavaIsNamed(t *testing.T) {
+func TestAnUnusableJavaIsNamed(t *testing.T) {
 	says := func(specification, version string) string {
 		return "echo '    java.home = /jre\n    java.specification.version = " + specification + "\n    java.runtime.version = " + version + "' >&2"
 	}
-	for name, java := range map[string]struct{ script, complaint string }{
+	for name, java := range map[string]struct{ script, message string }{
 		"Java 8":  {says("1.8", "1.8.0_412-b08"), "is Java 1.8.0_412-b08, and Kafka 4 needs 17 or newer"},
 		"Java 11": {says("11", "11.0.23+9"), "is Java 11.0.23+9, and Kafka 4 needs 17 or newer"},
 		"broken":  {"echo 'libjli.so is missing'; exit 127", "libjli.so is missing"},
@@ -89,7 +89,7 @@ func TestAnUnfitJavaIsNamed(t *testing.T) {
 			writeProgram(t, filepath.Join(home, "bin", "java"), java.script)
 			t.Setenv("JAVA_HOME", home)
 			expectations(t).Expect(failToStart(t, harness.Config{Runtime: harness.Local})).
-				To(And(MatchError(harness.ErrNoRuntime), explain(java.complaint, "install Java 17")))
+				To(And(MatchError(harness.ErrNoRuntime), explain(java.message, "install Java 17")))
 		})
 	}
 }
@@ -122,7 +122,7 @@ func TestAFailedFetchIsExplained(t *testing.T) {
 func TestANodeThatExitsDuringStartUpIsQuoted(t *testing.T) {
 	runtimeUnderTest(t)
 	g := expectations(t)
-	// The timeout is beyond the test's patience, so only the exit can end the start.
+	// The timeout is longer than waitLimit, so only the exit can end the start.
 	err := failToStart(t, harness.Config{Brokers: 2, Timeout: time.Hour, NodeSettings: map[int]map[string]string{2: {"num.io.threads": "many"}}})
 	g.Expect(err).To(And(explain("node 2 exited with code 1", "check the settings"), MatchError(ContainSubstring("Invalid value many for configuration num.io.threads"))))
 	failed, hasLogs := errors.AsType[*harness.StartError](err)

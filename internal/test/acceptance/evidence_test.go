@@ -40,7 +40,7 @@ var withSecret = harness.Config{Brokers: 1, Seed: 8841, Settings: map[string]str
 
 // liveChecks has one of each sort: of the log, of consumers, of time and of the wire.
 var liveChecks = []check.Check{
-	check.NoLoss, check.NoDuplicates, check.InOrder, check.ConsistentOffsets, check.AllConsumed, check.NoHang, check.RecoversWithin(patience),
+	check.NoLoss, check.NoDuplicates, check.InOrder, check.ConsistentOffsets, check.AllConsumed, check.NoHang, check.RecoversWithin(waitLimit),
 	check.Requests(wire.Filter{API: wire.Produce}, 1, check.Unlimited), check.RefreshAndRetry(check.Refresh{}),
 }
 
@@ -87,7 +87,7 @@ func init() {
 		},
 		"produces for ever": func(t *testing.T) {
 			produceSome(kafkatest.Start(t, withSecret))
-			awaitCue()
+			awaitParent()
 		},
 	})
 }
@@ -120,7 +120,7 @@ func (s *subject) wholeBundle() (*evidence.Bundle, string) {
 		g.Expect(bytes.Contains(content, []byte(secret))).To(BeFalse(), "%s holds a secret", file)
 	}
 	path := filepath.Join(kept.Dir, report.Page)
-	g.Expect(s.said()).To(ContainSubstring(path))
+	g.Expect(s.printed()).To(ContainSubstring(path))
 	page, err := os.ReadFile(path)
 	g.Expect(err).NotTo(HaveOccurred())
 	return kept, string(page)
@@ -144,7 +144,7 @@ func TestAFailureKeepsEvidenceThatGivesTheSameVerdicts(t *testing.T) {
 			kept, page := user.wholeBundle()
 			g.Expect(page).To(ContainSubstring(`<span class="status">broken</span> no-duplicates: `))
 
-			_, live, _ := strings.Cut(user.said(), verdictsPrefix)
+			_, live, _ := strings.Cut(user.printed(), verdictsPrefix)
 			live, _, _ = strings.Cut(live, "\n")
 			_, again := kept.Judge(liveChecks...)
 			g.Expect(json.Marshal(again)).To(MatchJSON(live))
@@ -153,7 +153,7 @@ func TestAFailureKeepsEvidenceThatGivesTheSameVerdicts(t *testing.T) {
 
 			// A node that logged in the machine's own zone would be nine hours off.
 			stamp := regexp.MustCompile(`(?m)^\[(.{23})\] .*Kafka Server started`).FindStringSubmatch(kept.Logs[1])[1]
-			g.Expect(time.Parse("2006-01-02 15:04:05,000", stamp)).To(BeTemporally("~", kept.Started, patience))
+			g.Expect(time.Parse("2006-01-02 15:04:05,000", stamp)).To(BeTemporally("~", kept.Started, waitLimit))
 		})
 	}
 }

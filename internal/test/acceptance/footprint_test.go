@@ -19,14 +19,14 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
-// footprint finds what one process has made, given a temporary folder that is its alone.
+// footprint finds what one process has made, given a temporary folder that only it uses.
 type footprint struct {
 	t     *testing.T
 	owner int
 	temp  string
 	// engine is nil on the local runtime.
 	engine *client.Client
-	// volumes are all that its containers were seen with, as anonymous ones carry no label.
+	// volumes remembers each volume seen on its containers, because anonymous volumes have no label.
 	volumes []string
 }
 

@@ -92,7 +92,7 @@ func (s *subject) janitors() (ids []int) {
 	return ids
 }
 
-// kill ends those of the subject's processes whose command line holds a text.
+// kill kills the subject's processes and containers whose command line contains text.
 func (s *subject) kill(text string) (killed int) {
 	s.t.Helper()
 	for id, command := range s.processes() {
@@ -130,7 +130,7 @@ func TestTheNextStartSweepsWhatADeadJanitorLeft(t *testing.T) {
 }
 
 func TestANodeThatDiesUnplannedFailsTheTestAtOnce(t *testing.T) {
-	// The subject's own timeout is far beyond the patience with which it is awaited.
+	// The subject's own timeout is far longer than waitLimit.
 	g, user := expectations(t), startSubject(t, "waits", nil)
 	user.awaitClusters(1)
 	g.Expect(user.kill("kafka.Kafka")).To(Equal(1))

@@ -22,12 +22,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
-// usage is what this process holds, which runs the clusters and on the local runtime their links too.
+// usage is the resources of this process, which runs the clusters and, on the local runtime, their links.
 type usage struct{ Goroutines, Files, HeapKB int }
 
 func measure(t *testing.T) usage {
 	runtime.GC()
-	runtime.GC() // The first only retires what pools hold.
+	runtime.GC() // The first collection does not free what sync.Pools hold.
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	files, err := os.ReadDir("/proc/self/fd")

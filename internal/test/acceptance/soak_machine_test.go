@@ -24,7 +24,7 @@ func TestSoakAnOrdinaryUserWithAwkwardPaths(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { g.Expect(os.RemoveAll(base)).To(Succeed()) })
 	home := filepath.Join(base, "Zoë's dossier d'été")
-	in := setting{
+	in := subjectOptions{
 		program: filepath.Join(home, "mes tests"), temp: filepath.Join(home, "été, temp"), artifacts: filepath.Join(home, "pièces à conviction"),
 		variables: map[string]string{
 			"HOME": home, "KRAFTCHAOS_CACHE": "", "XDG_CACHE_HOME": "", "XDG_RUNTIME_DIR": "", "KRAFTCHAOS_KEEP": "1",
@@ -75,7 +75,7 @@ func TestSoakAFullDiskIsNamed(t *testing.T) {
 	for variable, ending := range map[string]string{"KRAFTCHAOS_CACHE": "exit: exit status 1", "KRAFTCHAOS_ARTIFACTS": passed} {
 		t.Run(variable, func(t *testing.T) {
 			// In namespaces of its own the subject may mount the disk, which then ends with it.
-			user := setting{variables: map[string]string{smallDiskVariable: variable, variable: t.TempDir()}, as: &syscall.SysProcAttr{
+			user := subjectOptions{variables: map[string]string{smallDiskVariable: variable, variable: t.TempDir()}, as: &syscall.SysProcAttr{
 				Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 				UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 				GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},

@@ -58,7 +58,7 @@ func TestSoakFourProcessesOnAColdCache(t *testing.T) {
 	}
 }
 
-// TestSoakKills takes the moments from the length of a whole run. Every fifth victim has a cold cache to warm.
+// TestSoakKills kills at random moments within the length of a whole run. Every fifth victim has a cold cache to warm.
 func TestSoakKills(t *testing.T) {
 	const story, promptly = "crashes a leader", 10 * time.Second
 	coldCache := func(t *testing.T) map[string]string {
@@ -73,13 +73,13 @@ func TestSoakKills(t *testing.T) {
 	warmRun, coldRun := timed(nil), timed(coldCache(t))
 	for run := range *kills {
 		t.Run(fmt.Sprint(run), func(t *testing.T) {
-			g, in, moment := expectations(t), setting{temp: t.TempDir()}, rand.N(warmRun)
+			g, in, moment := expectations(t), subjectOptions{temp: t.TempDir()}, rand.N(warmRun)
 			if run%5 == 0 {
 				in.variables, moment = coldCache(t), rand.N(coldRun)
 			}
 			victim := in.start(t, story)
-			time.Sleep(moment)  // It is the fault.
-			victim.containers() // Its volumes can be told only while it has containers.
+			time.Sleep(moment)  // The moment of the kill is what varies.
+			victim.containers() // Its volumes can be identified only while it has containers.
 			_ = victim.process.Kill()
 			victim.wait()
 			killed := time.Now()

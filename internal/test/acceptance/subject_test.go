@@ -32,8 +32,8 @@ const readyLine = "the subject's cluster is ready"
 
 var oneNode = harness.Config{Brokers: 1}
 
-// awaitCue says that the cluster is there, and returns once the watching test has seen it too.
-func awaitCue() {
+// awaitParent reports that the cluster is ready, and blocks until the parent test closes stdin.
+func awaitParent() {
 	fmt.Println(readyLine)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
@@ -42,7 +42,7 @@ func awaitCue() {
 var subjects = map[string]func(*testing.T){
 	"passes": func(t *testing.T) {
 		kafkatest.Start(t, oneNode)
-		awaitCue()
+		awaitParent()
 	},
 	"may skip": func(t *testing.T) { kafkatest.StartOrSkip(t, oneNode) },
 	"fails to start": func(t *testing.T) {
@@ -50,14 +50,14 @@ var subjects = map[string]func(*testing.T){
 	},
 	"panics": func(t *testing.T) {
 		kafkatest.Start(t, oneNode)
-		awaitCue()
+		awaitParent()
 		// In another goroutine, so that no clean-up runs.
 		go panic("a bug in the application")
 		select {}
 	},
 	"hangs": func(*testing.T) { select {} },
 	"waits": func(t *testing.T) {
-		k := kafkatest.Start(t, harness.Config{Brokers: 1, Timeout: 10 * patience})
+		k := kafkatest.Start(t, harness.Config{Brokers: 1, Timeout: 10 * waitLimit})
 		topic := k.CreateTopic(harness.Topic{})
 		load := k.Produce(topic, fixtures.Publisher(fixtures.Client(t, k), topic))
 		fmt.Println(readyLine)
@@ -71,7 +71,7 @@ var subjects = map[string]func(*testing.T){
 				// Clusters that shared anything would clash over this name.
 				topic := k.CreateTopic(harness.Topic{Name: "orders"})
 				load := k.Produce(topic, fixtures.Publisher(fixtures.Client(t, k), topic))
-				awaitCue()
+				awaitParent()
 				load.AwaitMoreAcks(20)
 				h := load.Finish()
 				k.Verify(h, check.NoLoss, check.NoDuplicates)
@@ -82,12 +82,12 @@ var subjects = map[string]func(*testing.T){
 }
 
 func TestMain(m *testing.M) {
-	// The clock of -timeout starts in Run, so this cluster is up when it strikes, however slow the machine.
+	// The clock of -timeout starts in Run, so this cluster is up when it fires, however slow the machine.
 	if os.Getenv(subjectVariable) == "hangs" {
 		if _, err := harness.Start(context.Background(), oneNode); err != nil {
 			panic(err)
 		}
-		awaitCue()
+		awaitParent()
 	}
 	// A shell's background job ignores Ctrl-C, and so would the subjects, unless this process handles it.
 	if signal.Ignored(os.Interrupt) {
@@ -110,24 +110,24 @@ type subject struct {
 	process   *os.Process
 	artifacts string
 	output    *gbytes.Buffer
-	cue       io.Closer
+	stdin     io.Closer
 	exited    <-chan error
 }
 
 func startSubject(t *testing.T, name string, variables map[string]string, flags ...string) *subject {
 	t.Helper()
-	return setting{variables: variables, flags: flags}.start(t, name)
+	return subjectOptions{variables: variables, flags: flags}.start(t, name)
 }
 
-// setting is how a subject runs. By default it is this program, as this user, with folders of its own.
-type setting struct {
+// subjectOptions is how a subject runs. By default it is this program, as this user, with folders of its own.
+type subjectOptions struct {
 	program, temp, artifacts string
 	variables                map[string]string
 	flags                    []string
 	as                       *syscall.SysProcAttr
 }
 
-func (in setting) start(t *testing.T, name string) *subject {
+func (in subjectOptions) start(t *testing.T, name string) *subject {
 	t.Helper()
 	g, temp := expectations(t), cmp.Or(in.temp, t.TempDir())
 	runtimeUnderTest(t)
@@ -141,22 +141,22 @@ func (in setting) start(t *testing.T, name string) *subject {
 	}
 	command.Dir, command.SysProcAttr = filepath.Dir(command.Path), in.as
 	command.Stdout, command.Stderr = s.output, s.output
-	s.cue, err = command.StdinPipe()
+	s.stdin, err = command.StdinPipe()
 	g.Expect(err).NotTo(HaveOccurred())
 	s.exited, err = child.Start(command)
 	g.Expect(err).NotTo(HaveOccurred())
 	s.process, s.footprint = command.Process, footprintOf(t, command.Process.Pid, temp)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the subject printed:\n%s", s.said())
+			t.Logf("the subject printed:\n%s", s.printed())
 		}
 	})
 	return s
 }
 
-func (s *subject) said() string { return string(s.output.Contents()) }
+func (s *subject) printed() string { return string(s.output.Contents()) }
 
-// awaitClusters returns once so many clusters are ready, and the footprint shows their nodes.
+// awaitClusters returns once that many clusters are ready, and the footprint shows their nodes.
 func (s *subject) awaitClusters(clusters int) {
 	s.t.Helper()
 	g := expectations(s.t)
@@ -164,16 +164,16 @@ func (s *subject) awaitClusters(clusters int) {
 		if len(s.exited) > 0 {
 			StopTrying("the subject has exited").Now()
 		}
-		return strings.Count(s.said(), readyLine)
-	}).WithTimeout(3 * patience).Should(Equal(clusters))
+		return strings.Count(s.printed(), readyLine)
+	}).WithTimeout(3 * waitLimit).Should(Equal(clusters))
 	g.Expect(s.running()).To(ContainElement(ContainSubstring("kafka.Kafka")))
 }
 
 // wait lets the subject go on, and returns all that it printed once it has exited.
 func (s *subject) wait() string {
 	s.t.Helper()
-	_ = s.cue.Close()
+	_ = s.stdin.Close()
 	var exit error
 	expectations(s.t).Eventually(s.exited).Should(Receive(&exit))
-	return fmt.Sprintf("%sexit: %v", s.said(), exit)
+	return fmt.Sprintf("%sexit: %v", s.printed(), exit)
 }

@@ -14,7 +14,7 @@ import (
 
 var errNoActiveController = errors.New("no controller leads the quorum")
 
-// Quorum returns the description by the running controller that leads in the highest epoch.
+// Quorum returns the quorum as described by the running leader with the highest epoch.
 func (c *Cluster) Quorum(ctx context.Context) (*kmsg.DescribeQuorumResponseTopicPartition, error) {
 	return quorumOf(ctx, c)
 }
@@ -35,13 +35,13 @@ func quorumOf(ctx context.Context, c View) (*kmsg.DescribeQuorumResponseTopicPar
 	return newest, nil
 }
 
-// notYet are the refusals that a change of controller explains.
-var notYet = []error{kerr.NotController, kerr.NotLeaderForPartition, kerr.RequestTimedOut}
+// retriable are the errors that a change of controller explains.
+var retriable = []error{kerr.NotController, kerr.NotLeaderForPartition, kerr.RequestTimedOut}
 
-// Administer puts a request to the active controller itself, so that no faulted link has to
-// forward it, and repeats it across a failover. refusal finds the error in a response.
+// Administer sends a request directly to the active controller, so that it crosses no faulted
+// link, and retries across a failover. refusal extracts the error from a response.
 func Administer[Response kmsg.Response](ctx context.Context, c View, request kmsg.Request, refusal func(Response) error) error {
-	return c.Await(ctx, "the active controller to take "+kmsg.NameForKey(request.Key()), func(ctx context.Context) error {
+	return c.Await(ctx, "the active controller to accept "+kmsg.NameForKey(request.Key()), func(ctx context.Context) error {
 		quorum, err := quorumOf(ctx, c)
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func Administer[Response kmsg.Response](ctx context.Context, c View, request kms
 			return err
 		}
 		err = refusal(response)
-		if err == nil || slices.ContainsFunc(notYet, func(passing error) bool { return errors.Is(err, passing) }) {
+		if err == nil || slices.ContainsFunc(retriable, func(target error) bool { return errors.Is(err, target) }) {
 			return err
 		}
 		return await.Final(err)

@@ -9,18 +9,18 @@ import (
 	"os"
 )
 
-// carried holds the sidecars of a release binary, which therefore needs no Go. It is empty in any other build.
-var carried embed.FS
+// prebuilt holds the sidecars of a release binary, which therefore needs no Go. It is empty in any other build.
+var prebuilt embed.FS
 
-func carriedName(architecture string) string { return "carried/sidecar-" + architecture + ".gz" }
+func prebuiltName(architecture string) string { return "carried/sidecar-" + architecture + ".gz" }
 
-func carries(architecture string) bool {
-	_, err := fs.Stat(carried, carriedName(architecture))
+func hasPrebuilt(architecture string) bool {
+	_, err := fs.Stat(prebuilt, prebuiltName(architecture))
 	return err == nil
 }
 
 func unpackSidecar(architecture, output string) error {
-	packed, err := carried.ReadFile(carriedName(architecture))
+	packed, err := prebuilt.ReadFile(prebuiltName(architecture))
 	if err != nil {
 		return err
 	}
