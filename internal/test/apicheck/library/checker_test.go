@@ -3,6 +3,7 @@ package library
 import (
 	"go/types"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -37,8 +38,8 @@ func loadSample(t *testing.T, source string) []*types.Package {
 }
 
 func TestTheChecksFindPlantedChanges(t *testing.T) {
-	dir := t.TempDir()
-	record(t, dir, loadSample(t, sample))
+	released := filepath.Join(t.TempDir(), "released.zip")
+	record(t, released, loadSample(t, sample))
 	for name, c := range map[string]struct{ from, to, want string }{
 		"a moved internal package": {"internal/before", "internal/after", ""},
 		"a renamed parameter":      {"force", "now", ""},
@@ -55,7 +56,7 @@ func TestTheChecksFindPlantedChanges(t *testing.T) {
 				t.Fatalf("the sample has no %q", c.from)
 			}
 			changed := loadSample(t, strings.Replace(sample, c.from, c.to, 1))
-			if got := strings.Join(append(incompatibleChanges(recorded(t, dir), changed), privateTypes(changed)...), "\n"); got != c.want {
+			if got := strings.Join(append(incompatibleChanges(recorded(t, released), changed), privateTypes(changed)...), "\n"); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -2,18 +2,17 @@
 package library
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"flag"
 	"fmt"
 	"go/token"
 	"go/types"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/gcexportdata"
@@ -22,10 +21,9 @@ import (
 
 const (
 	module = "github.com/kraftchaos/kraftchaos"
-	// releasedDir holds the last release's export data, so the check needs no git history.
+	// releasedFile holds the last release's export data, so the check needs no git history.
 	// The version of x/tools in go.mod decides its format, so a new Go release does not change it.
-	releasedDir = "testdata/released"
-	extension   = ".export"
+	releasedFile = "testdata/released.zip"
 )
 
 var (
@@ -36,9 +34,9 @@ var (
 func TestTheAPIIsCompatibleWithTheRelease(t *testing.T) {
 	current := publicPackages(t, *checkout)
 	if *release {
-		record(t, releasedDir, current)
+		record(t, releasedFile, current)
 	}
-	for _, change := range incompatibleChanges(recorded(t, releasedDir), current) {
+	for _, change := range incompatibleChanges(recorded(t, releasedFile), current) {
 		t.Errorf("this breaks users of the last release; undo it: %s", change)
 	}
 }
@@ -67,42 +65,44 @@ func publicPackages(t *testing.T, dir string) (public []*types.Package) {
 
 func isInternal(path string) bool { return strings.Contains(path+"/", "/internal/") }
 
-// record replaces dir with one file of export data for each package.
-func record(t *testing.T, dir string, public []*types.Package) {
+// record writes a zip archive with one file of export data for each package.
+func record(t *testing.T, file string, public []*types.Package) {
 	t.Helper()
-	files := fstest.MapFS{}
+	var content bytes.Buffer
+	archive := zip.NewWriter(&content)
 	for _, pkg := range public {
-		var data bytes.Buffer
-		// The empty file set keeps file paths out of the data.
-		if err := gcexportdata.Write(&data, token.NewFileSet(), pkg); err != nil {
+		entry, err := archive.Create(pkg.Path())
+		if err != nil {
 			t.Fatal(err)
 		}
-		files[strings.TrimPrefix(pkg.Path(), module+"/")+extension] = &fstest.MapFile{Data: data.Bytes()}
+		// The empty file set keeps file paths out of the data.
+		if err := gcexportdata.Write(entry, token.NewFileSet(), pkg); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, files)); err != nil {
+	if err := errors.Join(archive.Close(), os.WriteFile(file, content.Bytes(), 0o644)); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // recorded reads the packages that record wrote.
-func recorded(t *testing.T, dir string) (public []*types.Package) {
+func recorded(t *testing.T, file string) (public []*types.Package) {
 	t.Helper()
-	files := os.DirFS(dir)
-	err := fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, err error) error {
-		path, isPackage := strings.CutSuffix(name, extension)
-		if err != nil || !isPackage {
-			return err
-		}
-		data, err := fs.ReadFile(files, name)
+	archive, err := zip.OpenReader(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	for _, entry := range archive.File {
+		data, err := entry.Open()
 		if err != nil {
-			return err
+			t.Fatal(err)
 		}
-		pkg, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{}, module+"/"+path)
+		pkg, err := gcexportdata.Read(data, token.NewFileSet(), map[string]*types.Package{}, entry.Name)
+		if err = errors.Join(err, data.Close()); err != nil {
+			t.Fatalf("read %s: %v; after an upgrade of x/tools, run this test with -release -checkout A_CHECKOUT_OF_THE_LAST_RELEASE", file, err)
+		}
 		public = append(public, pkg)
-		return err
-	})
-	if err != nil || len(public) == 0 {
-		t.Fatalf("%s has no readable API (%v); restore it from git, or run this test with -release -checkout A_CHECKOUT_OF_THE_LAST_RELEASE", dir, err)
 	}
 	return public
 }
