@@ -20,20 +20,20 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 )
 
-// clientID is that of every subject. The cases run one at a time, and each has a history of its own.
+// All subjects share one client id, since the cases run one at a time and each has its own history.
 const clientID = "subject"
 
-// TestBattery runs each subject on a cluster of its own, and keeps each result as it comes. Narrow it as in -run Battery/sarama/producer.
+// TestBattery runs each subject on its own cluster, and saves each result at once. To run part of it, pass for example -run Battery/sarama/producer.
 func TestBattery(t *testing.T) {
 	for _, s := range subjects {
 		t.Run(s.name(), func(t *testing.T) {
 			built := s.library.build(t, "")
 			k := kafkatest.Start(t, harness.Config{Timeout: 2 * time.Minute})
-			open, version := built.on(t, k), cmp.Or(built.version, k.Harness().Config().Kafka)
+			open, version := built.opener(t, k), cmp.Or(built.version, k.Harness().Config().Kafka)
 			for _, c := range conformance.Cases() {
 				// A producer without transactions has no coordinator.
 				if c != conformance.CoordinatorLoss || s.role == driver.Consumer {
-					t.Run(string(c), func(t *testing.T) { s.try(t, k.Harness(), c, open, version) })
+					t.Run(string(c), func(t *testing.T) { s.runCase(t, k.Harness(), c, open, version) })
 				}
 			}
 		})
@@ -63,12 +63,12 @@ func (s subject) kit(ctx context.Context, open opener) conformance.Kit {
 	}}
 }
 
-func (s subject) try(t *testing.T, cluster *harness.Cluster, c conformance.Case, open opener, version string) {
-	tried, err := s.kit(t.Context(), open).Try(t.Context(), cluster, c)
-	if err != nil || tried.Skipped != "" {
-		t.Fatal(err, tried.Skipped)
+func (s subject) runCase(t *testing.T, cluster *harness.Cluster, c conformance.Case, open opener, version string) {
+	outcome, err := s.kit(t.Context(), open).Try(t.Context(), cluster, c)
+	if err != nil || outcome.Skipped != "" {
+		t.Fatal(err, outcome.Skipped)
 	}
-	h := tried.History
+	h := outcome.History
 	r := result{
 		Subject: s.name(), Case: c, Version: version, Kafka: cluster.Config().Kafka,
 		Seconds: check.LongestGap(h).Round(100 * time.Millisecond).Seconds(), Found: s.foundBy(h),
@@ -76,7 +76,7 @@ func (s subject) try(t *testing.T, cluster *harness.Cluster, c conformance.Case,
 	if s.role == driver.Producer {
 		r.Failed = len(h.Topics[0].Sends) - h.Topics[0].Count(history.Acknowledged)
 	}
-	for _, verdict := range tried.Verdicts {
+	for _, verdict := range outcome.Verdicts {
 		switch verdict.Status {
 		case check.Held:
 			continue
@@ -89,11 +89,11 @@ func (s subject) try(t *testing.T, cluster *harness.Cluster, c conformance.Case,
 			t.Errorf("%s is %s, and docs/clients.md does not say why", verdict.Name, verdict.Status)
 		}
 	}
-	t.Logf("%s\n%s", r.cell(), tried)
-	keep(t, r)
+	t.Logf("%s\n%s", r.cell(), outcome)
+	save(t, r)
 }
 
-// foundBy says how the client learnt of new leaders. It is empty if it met no stale one.
+// foundBy says how the client learnt of new leaders. It returns "" if the client never contacted a stale leader.
 func (s subject) foundBy(h history.History) string {
 	filter := wire.Filter{Client: clientID, API: wire.Produce}
 	if s.role == driver.Consumer {

@@ -24,19 +24,19 @@ func TestBugSaramaHangsAfterABrokenConnection(t *testing.T) {
 		library: sarama, config: harness.Config{Brokers: 3},
 		affected: variant{version: "v1.60.0"}, fixed: variant{version: "v1.60.1"},
 		caughtBy: always(check.NoHang), symptom: `broken: 1 calls on \S+ never returned`,
-		story: func(s *stage) history.History {
-			script := s.scripted()
-			// It takes a Metadata request that does not queue behind the retry, and sarama picks a broker for that at random.
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
+			// The bug needs a Metadata request that does not queue behind the retry. sarama picks its broker at random, so repeat.
 			for range 30 {
 				s.Inject(chaos.Drop(wire.Produce).Times(1))
 				retry := s.Inject(chaos.Hold(wire.Produce).At(chaos.Reply))
 				script.send()
 				retry.AwaitHits(1)
-				// This one waits for the retry, and misses the news of its end.
+				// This send waits for the retry, and misses the signal that it has ended.
 				next := script.send()
 				next.returnsWithin(400 * time.Millisecond)
 				retry.Heal()
-				if !next.returnsWithin(patience) {
+				if !next.returnsWithin(sendTimeout) {
 					break
 				}
 			}
@@ -50,8 +50,8 @@ func TestBugSaramaReordersRetries(t *testing.T) {
 		library: sarama, config: oneBroker, settings: "Net.MaxOpenRequests=1 Producer.Retry.Max=100 Producer.Retry.Backoff=20ms",
 		affected: variant{version: "v1.45.2"}, fixed: variant{version: "v1.60.1"},
 		caughtBy: always(check.InOrder), symptom: `are behind one that was sent later`,
-		story: func(s *stage) history.History {
-			load := s.steady(1000)
+		steps: func(s *bugRun) history.History {
+			load := s.startLoad(1000)
 			refusals := s.Inject(chaos.Error(wire.Produce, wire.NotEnoughReplicas).Chance(0.2))
 			refusals.AwaitHits(50)
 			refusals.Heal()
@@ -70,8 +70,8 @@ func TestBugSaramaSkipsItsBackoff(t *testing.T) {
 			return check.BacksOff(wire.Filter{Client: client, API: wire.Produce}, 900*time.Millisecond)
 		},
 		symptom: `before 20 retries of Produce`,
-		story: func(s *stage) history.History {
-			script := s.scripted()
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
 			outage := s.Inject(chaos.Error(wire.Produce, wire.NotLeaderOrFollower))
 			script.send().returnsWithin(3 * time.Second)
 			outage.AwaitHits(4)
@@ -86,8 +86,8 @@ func TestBugFranzLosesARecordAfterACancelledOne(t *testing.T) {
 		library: franz, config: oneBroker, settings: "MetadataMinAge=100ms",
 		affected: variant{version: "v1.20.6"}, fixed: variant{version: "v1.20.7"},
 		caughtBy: always(check.NoLoss), symptom: `(?s)1 of 2 acknowledged records are missing.*missing +#3,`,
-		story: func(s *stage) history.History {
-			script := s.scripted()
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
 			timeouts := s.Inject(chaos.Error(wire.Produce, wire.RequestTimedOut).At(chaos.Reply))
 			appended := script.send()
 			timeouts.AwaitHits(1)
@@ -105,9 +105,9 @@ func TestBugFranzFailsRecordsWithoutALeader(t *testing.T) {
 		library: franz, config: harness.Config{Brokers: 2, Controllers: 1}, settings: "MetadataMinAge=100ms",
 		affected: variant{version: "v1.21.2"}, fixed: variant{version: "v1.21.3"},
 		caughtBy: always(noFailures), symptom: `unable to partition record due to no usable partitions`,
-		story: func(s *stage) history.History {
+		steps: func(s *bugRun) history.History {
 			// A record with a key has only one partition to go to, and waits for it.
-			load := s.steady(50, workload.Format{Build: func(id string) workload.Record { return workload.Record{Value: []byte(id)} }})
+			load := s.startLoad(50, workload.Format{Build: func(id string) workload.Record { return workload.Record{Value: []byte(id)} }})
 			s.Inject(chaos.Restart(chaos.LeaderOf(s.topic, 0)))
 			load.AwaitMoreAcks(10)
 			return load.Finish()
@@ -120,11 +120,11 @@ func TestBugKafkaGoRetriesAtTheOldLeader(t *testing.T) {
 		library: kafkaGo, config: harness.Config{Brokers: 3}, settings: "RequiredAcks=all BatchTimeout=10ms MaxAttempts=100",
 		affected: variant{version: "v0.4.51", settings: "MetadataTTL=24h"}, fixed: variant{version: "v0.4.51", settings: "MetadataTTL=1s"},
 		caughtBy: func(client string) check.Check {
-			return check.RefreshAndRetry(check.Refresh{Filter: wire.Filter{Client: client}, Within: patience / 2})
+			return check.RefreshAndRetry(check.Refresh{Filter: wire.Filter{Client: client}, Within: sendTimeout / 2})
 		},
 		symptom: `(?s)met a stale leader, node 1, and was not served again.*NOT_LEADER_OR_FOLLOWER`,
-		story: func(s *stage) history.History {
-			script := s.scripted()
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
 			s.Inject(chaos.MoveLeader(s.topic, 0))
 			script.send()
 			return script.finish()
@@ -137,11 +137,11 @@ func TestBugKafkaGoDeliversWhatItFailed(t *testing.T) {
 		library: kafkaGo, config: oneBroker, settings: "RequiredAcks=all BatchTimeout=10ms deadline=3s",
 		affected: variant{version: "v0.4.50", resends: true}, fixed: variant{version: "v0.4.50"},
 		caughtBy: always(check.NoDuplicates), symptom: `(?s)1 of 3 records .*repeated +#2 `,
-		story: func(s *stage) history.History {
-			script := s.scripted()
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
 			outage := s.Inject(chaos.Isolate(chaos.Brokers()).Traffic(chaos.Client))
 			if err := <-script.send().returned; err == nil || err.Error() != context.DeadlineExceeded.Error() {
-				s.t.Fatalf("the send should have met its deadline, but returned %v", err)
+				s.t.Fatalf("the send should have exceeded its deadline, but returned %v", err)
 			}
 			outage.Heal()
 			script.send()
@@ -159,12 +159,12 @@ func TestBugLibrdkafkaAsksForMetadataWithoutEnd(t *testing.T) {
 			return check.Requests(wire.Filter{Client: client, API: wire.Metadata}, 0, 1)
 		},
 		symptom: `([4-9]|\d\d+) requests match`,
-		story: func(s *stage) history.History {
-			load := s.steady(20)
+		steps: func(s *bugRun) history.History {
+			load := s.startLoad(20)
 			s.Inject(chaos.Drop(wire.Produce).Times(1)).AwaitHits(1)
 			load.AwaitMoreAcks(10)
 			quiet := s.Now() + settling
-			time.Sleep(settling + watched) // the period of measurement
+			time.Sleep(settling + watched) // the measurement period
 			return load.Finish().Since(quiet)
 		},
 	}.reproduce(t)
@@ -174,12 +174,12 @@ func TestBugJavaNeverReturnsToItsBootstrap(t *testing.T) {
 	bug{
 		library: java, config: oneBroker,
 		affected: variant{settings: "metadata.recovery.strategy=none"}, fixed: variant{settings: "metadata.recovery.strategy=rebootstrap"},
-		caughtBy: func(client string) check.Check { return check.Rebootstraps(client, patience) },
+		caughtBy: func(client string) check.Check { return check.Rebootstraps(client, sendTimeout) },
 		symptom:  `asked no bootstrap address`,
-		story: func(s *stage) history.History {
-			script := s.scripted()
+		steps: func(s *bugRun) history.History {
+			script := s.startScript()
 			s.Inject(chaos.MoveAddresses())
-			script.send().returnsWithin(2 * patience)
+			script.send().returnsWithin(2 * sendTimeout)
 			return script.finish()
 		},
 	}.reproduce(t)

@@ -33,7 +33,7 @@ var (
 	java = library{name: "Java"}
 )
 
-// program is one that was built with some release of its library. The zero value is the Java client.
+// program is a driver program, built with one release of its library. The zero value is the Java client.
 type program struct {
 	path, version string
 }
@@ -48,7 +48,7 @@ func (l library) build(t *testing.T, version string) program {
 	path := filepath.Join(dir, l.program)
 	arguments := []string{"build", "-o", path}
 	if version != "" {
-		// A module file of its own gives an old release the dependencies that it had.
+		// A separate go.mod gives an old release its original dependencies.
 		modfile := filepath.Join(dir, "go.mod")
 		text := fmt.Sprintf("module github.com/kraftchaos/kraftchaos/clients/programs\ngo 1.26.0\nrequire %s %s\n", l.module, version)
 		if err := os.WriteFile(modfile, []byte(text), 0o600); err != nil {
@@ -76,8 +76,8 @@ func (l library) build(t *testing.T, version string) program {
 
 type opener func(ctx context.Context, role driver.Role, settings driver.Settings, output io.Writer) (*driver.Client, error)
 
-// on returns the way to open clients of a cluster.
-func (p program) on(t *testing.T, k *kafkatest.Cluster) opener {
+// opener returns a function that opens clients for a cluster.
+func (p program) opener(t *testing.T, k *kafkatest.Cluster) opener {
 	t.Helper()
 	if p.path != "" {
 		return p.open
@@ -131,12 +131,5 @@ func (p program) open(ctx context.Context, role driver.Role, settings driver.Set
 	}}, role, settings)
 }
 
-// settingsOf reads "name=value" pairs that spaces separate.
-func settingsOf(pairs string) driver.Settings {
-	settings := driver.Settings{}
-	for pair := range strings.FieldsSeq(pairs) {
-		name, value, _ := strings.Cut(pair, "=")
-		settings[name] = value
-	}
-	return settings
-}
+// settingsOf parses space-separated "name=value" pairs.
+func settingsOf(pairs string) driver.Settings { return driver.ParseSettings(strings.Fields(pairs)...) }

@@ -10,7 +10,7 @@ type subject struct {
 	role     driver.Role
 	profile  string
 	settings string
-	// breaks names the checks that docs/clients.md explains. Any other that is broken fails the test.
+	// breaks names the checks that docs/clients.md explains. If any other check breaks, the test fails.
 	breaks string
 }
 

@@ -19,14 +19,14 @@ import (
 )
 
 const (
-	// resultsFile lets a run of some cases keep what was measured for the others.
+	// resultsFile stores every result, so that a partial run keeps the other cells.
 	resultsFile = "results.jsonl"
 	page        = "../docs/clients.md"
 	tablesBegin = "<!-- make clients writes from here -->\n"
 	tablesEnd   = "<!-- to here -->\n"
 )
 
-// result is what one case showed of one subject.
+// result is the outcome of one case for one subject.
 type result struct {
 	Subject      string           `json:"subject"`
 	Case         conformance.Case `json:"case"`
@@ -59,8 +59,8 @@ func (r result) cell() string {
 	return strings.Join(parts, "; ")
 }
 
-// keep replaces a result in the file and on the page. Runs of different subjects may go side by side.
-func keep(t *testing.T, r result) {
+// save updates one result in the results file and in the docs. It locks the file, so subjects may run in parallel.
+func save(t *testing.T, r result) {
 	t.Helper()
 	lock := flock.New(resultsFile)
 	if err := lock.Lock(); err != nil {
@@ -140,6 +140,6 @@ func tableOf(l library, results map[string]result) string {
 
 func TestPageShowsTheResults(t *testing.T) {
 	if pageWith(t, readResults(t)) != readFile(t, page) {
-		t.Errorf("the tables of %s are not those of %s; run make clients", page, resultsFile)
+		t.Errorf("the tables of %s do not match %s; run make clients", page, resultsFile)
 	}
 }

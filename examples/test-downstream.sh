@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs the examples as a user's own modules: outside this checkout, and then orders with its
-# dependencies vendored and no other copy of them in reach. Arguments go to go test, and -short leaves out the battery.
+# Runs the examples as a user's own modules: outside this checkout. Then runs orders again with only its
+# vendored dependencies. Arguments go to go test, and -short skips the conformance cases.
 set -eu
 module=github.com/kraftchaos/kraftchaos
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -20,13 +20,13 @@ for example in billing orders; do
 	go -C "$scratch/$example" mod edit -replace "$module=../kraftchaos"
 done
 
-# -trimpath lets the runs, in whatever folder, share the build cache.
+# -trimpath lets runs in different folders share the build cache.
 echo "billing, on Ginkgo"
 go -C "$scratch/billing" test -trimpath -count 1 "$@" . -ginkgo.label-filter "$labels"
 
 echo "orders, on plain testing"
 cd "$scratch/orders"
-# The vendored run has all the other tests.
+# The other tests run below, vendored.
 [ -n "$labels" ] || go test -trimpath -count 1 -run Conforms "$@" .
 if go list -deps -test ./... | grep github.com/onsi/; then
 	echo "a test on plain testing must not compile these" >&2
@@ -37,6 +37,6 @@ echo "vendored"
 go mod vendor
 rm "$scratch/kraftchaos"
 export GOPROXY=off GOMODCACHE="$scratch/empty"
-# The engine may have the sidecar's image already, and then the test would not show that it builds.
+# Build the sidecar explicitly, because the tests skip that if Docker already has its image.
 CGO_ENABLED=0 GOOS=linux go build -trimpath -o "$scratch/sidecar" "$module/docker/sidecar"
 go test -trimpath -count 1 -p 1 -skip Conforms "$@" ./...

@@ -34,8 +34,8 @@ var cluster = ginkgokit.Share(fixtures.ThreeNodes())
 // orders makes the records that a load sends look like the real ones.
 var orders = workload.JSONPath("id")
 
-// reporting runs the service, and tells a load of each order that charge accepts.
-func reporting(service billing.Consumer, charge func() error) workload.Consumer {
+// asWorkload runs the service as a consumer workload. It reports an order as processed when charge succeeds.
+func asWorkload(service billing.Consumer, charge func() error) workload.Consumer {
 	return workload.Consumer{Group: service.Group, Consume: func(ctx context.Context, seen workload.Sink) error {
 		service.Charge = func(order billing.Order) error {
 			if err := charge(); err != nil {
@@ -51,12 +51,12 @@ func reporting(service billing.Consumer, charge func() error) workload.Consumer 
 var _ = ginkgokit.Conformance("The billing consumer", conformance.Kit{
 	Lease: cluster.Lease, Format: &orders,
 	Client: func(s *conformance.Setup) (workload.Part, error) {
-		return reporting(billing.Consumer{Bootstrap: s.Bootstrap, Topic: s.Topic, Group: s.Group}, func() error { return nil }), nil
+		return asWorkload(billing.Consumer{Bootstrap: s.Bootstrap, Topic: s.Topic, Group: s.Group}, func() error { return nil }), nil
 	},
 }, Label("battery"))
 
 var _ = Describe("Billing", func() {
-	It("gets past a record that is no order", func(ctx SpecContext) {
+	It("skips a record that is not an order", func(ctx SpecContext) {
 		k := cluster.Join(GinkgoTB())
 		topic := k.CreateTopic(fixtures.DurableTopic(1))
 		fixtures.Seed(GinkgoTB(), k, topic, workload.Record{Value: []byte("<order/>")}, workload.Record{Value: []byte(`{"id":"a","cents":250}`)})
@@ -77,7 +77,7 @@ var _ = Describe("Billing", func() {
 		topic := k.CreateTopic(fixtures.DurableTopic(3))
 		var declining atomic.Bool
 		service := billing.Consumer{Bootstrap: k.Bootstrap(), Topic: topic.Name, Group: k.Name("billing")}
-		load := k.Load(topic, orders, workload.Producer{}, reporting(service, func() error {
+		load := k.Load(topic, orders, workload.Producer{}, asWorkload(service, func() error {
 			if declining.Swap(false) {
 				return errors.New("the bank is down")
 			}

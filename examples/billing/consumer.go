@@ -1,4 +1,4 @@
-// Package billing stands for an application: it knows Kafka, and nothing of kraftchaos.
+// Package billing is a sample application. It uses Kafka and does not depend on kraftchaos.
 package billing
 
 import (
@@ -21,7 +21,7 @@ type Order struct {
 type Consumer struct {
 	Bootstrap    []string
 	Topic, Group string
-	// Charge may be given an order again, after a crash or a rebalance.
+	// Charge may be called again for the same order after a crash or a rebalance.
 	Charge func(Order) error
 }
 
@@ -34,7 +34,7 @@ func (c Consumer) Run(ctx context.Context) error {
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
-		// The defaults would be most of each failover.
+		// With the defaults, most of a failover would be spent waiting in the client.
 		kgo.MetadataMinAge(250*time.Millisecond),
 		kgo.MetadataMaxAge(5*time.Second),
 		kgo.SessionTimeout(6*time.Second),
@@ -54,7 +54,7 @@ func (c Consumer) Run(ctx context.Context) error {
 			}
 		}
 		if err := client.CommitRecords(ctx, records...); err != nil && ctx.Err() == nil {
-			slog.Warn("these orders may come again", "error", err)
+			slog.Warn("commit failed; these orders may be delivered again", "error", err)
 		}
 		client.AllowRebalance()
 	}
@@ -64,7 +64,7 @@ func (c Consumer) Run(ctx context.Context) error {
 func (c Consumer) handle(record *kgo.Record) error {
 	var order Order
 	if err := json.Unmarshal(record.Value, &order); err != nil || order.ID == "" {
-		slog.Warn("skipping a record that is no order", "partition", record.Partition, "offset", record.Offset)
+		slog.Warn("skipping a record that is not an order", "partition", record.Partition, "offset", record.Offset)
 		return nil //nolint:nilerr // It would fail on every retry, and hold up the orders behind it.
 	}
 	if err := c.Charge(order); err != nil {

@@ -1,4 +1,4 @@
-// Package orders stands for an application: it knows Kafka, and nothing of kraftchaos.
+// Package orders is a sample application. It uses Kafka and does not depend on kraftchaos.
 package orders
 
 import (
@@ -11,7 +11,7 @@ import (
 // Publisher writes orders to one topic.
 type Publisher struct {
 	client *kgo.Client
-	// err is why there is no client.
+	// err is set if the client could not be created.
 	err error
 }
 
@@ -21,13 +21,13 @@ func NewPublisher(bootstrap []string, topic string) *Publisher {
 		kgo.SeedBrokers(bootstrap...),
 		kgo.DefaultProduceTopic(topic),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		// The default of 5 seconds would be most of each failover.
+		// With the default of 5 seconds, most of a failover would be spent waiting in the client.
 		kgo.MetadataMinAge(250*time.Millisecond),
 	)
 	return &Publisher{client, err}
 }
 
-// Publish returns nil once every replica in sync has the order.
+// Publish returns nil once every in-sync replica has the order.
 func (p *Publisher) Publish(ctx context.Context, key, value []byte) error {
 	if p.err != nil {
 		return p.err
@@ -35,7 +35,7 @@ func (p *Publisher) Publish(ctx context.Context, key, value []byte) error {
 	return p.client.ProduceSync(ctx, &kgo.Record{Key: key, Value: value}).FirstErr()
 }
 
-// Close fails any order that is still under way.
+// Close fails any order that is still in flight.
 func (p *Publisher) Close() {
 	if p.client != nil {
 		p.client.Close()

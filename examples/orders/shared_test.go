@@ -28,7 +28,7 @@ func TestPublisherConforms(t *testing.T) {
 	}})
 }
 
-// It injects no fault, so it can share the cluster with others like it.
+// This test injects no fault, so it can use the cluster at the same time as other such tests.
 func TestOneCustomersOrdersStayTogether(t *testing.T) {
 	t.Parallel()
 	k := cluster.Join(t)

@@ -1,4 +1,4 @@
-# A producer that is content with the leader's word. There are no steps: kraftchaos explore finds the loss by itself.
+# A producer with acks=1. There are no steps: kraftchaos explore finds the faults that lose its records.
 version: 1
 topics:
   - name: orders

@@ -1,4 +1,4 @@
-// Package await waits for conditions, and says what it last saw when one never holds.
+// Package await polls a condition until it holds. On a timeout it reports the condition's last error.
 package await
 
 import (
@@ -14,7 +14,7 @@ const interval = 20 * time.Millisecond
 
 type final struct{ error }
 
-// Final marks a condition's error as one that waiting cannot mend.
+// Final marks an error as permanent, so that For returns it without retrying.
 func Final(err error) error { return final{err} }
 
 // For calls condition until it returns nil or a Final error, or until ctx ends.
@@ -30,12 +30,12 @@ func For(ctx context.Context, what string, condition func(context.Context) error
 		if stop, ok := errors.AsType[final](err); ok {
 			return stop.error
 		}
-		// An attempt that the deadline cut short says less than the one before it.
+		// If the deadline interrupted this attempt, the previous error is more useful.
 		if ctx.Err() == nil || lastSeen == nil {
 			lastSeen = err
 		}
-		// Asking takes processor time from the nodes. Slow answers mean that they have
-		// none to spare, and a wait that is long already loses little by a longer pause.
+		// Polling takes CPU from the nodes, so back off when they answer slowly
+		// or when the wait is already long.
 		pause := min(max(interval, time.Since(began), time.Since(first)/20), 5*interval)
 		select {
 		case <-ctx.Done():
@@ -50,20 +50,20 @@ type timeout time.Duration
 func (t timeout) Error() string { return fmt.Sprintf("gave up after %s", time.Duration(t)) }
 func (timeout) Unwrap() error   { return context.DeadlineExceeded }
 
-// Within bounds ctx by limit, with a cause that names the limit.
+// Within is like context.WithTimeout, but the context's cause states the timeout.
 func Within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, timeout(limit))
 }
 
-// Either returns a context that also ends when other does, with other's cause.
+// Either returns a child of ctx that is also cancelled when other is, with the same cause.
 func Either(ctx, other context.Context) (context.Context, context.CancelFunc) {
 	merged, cancel := context.WithCancelCause(ctx)
 	if other.Err() != nil {
 		cancel(context.Cause(other))
 	}
-	unlink := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
+	stop := context.AfterFunc(other, func() { cancel(context.Cause(other)) })
 	return merged, func() {
-		unlink()
+		stop()
 		cancel(nil)
 	}
 }

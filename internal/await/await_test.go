@@ -31,7 +31,7 @@ func TestForRepeatsUntilTheConditionHoldsOrIsFinal(t *testing.T) {
 	}
 }
 
-func TestForReportsTheLastWholeAttempt(t *testing.T) {
+func TestForReportsTheLastCompletedAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := Within(t.Context(), time.Minute)
 		defer cancel()

@@ -16,13 +16,13 @@ import (
 
 // This measures processor time and takes a core, so only make test-defects runs it.
 var _ = Describe("Q14: a broker without a quorum", func() {
-	It("burns a core on Kafka 4.2 to 4.4, and idles on 4.0 and 4.1", func() {
+	It("uses a whole core on Kafka 4.2 to 4.4, and idles on 4.0 and 4.1", func() {
 		k := specs.Start(harness.Config{Brokers: 1, Controllers: 1, Timers: harness.KafkaTimers})
 		coresUsed := func() float64 {
 			began := time.Now()
 			before, err := k.Harness().Usage(1)
 			Expect(err).NotTo(HaveOccurred())
-			time.Sleep(specs.Stall) // the period of measurement
+			time.Sleep(specs.Stall) // the measurement period
 			after, err := k.Harness().Usage(1)
 			Expect(err).NotTo(HaveOccurred())
 			cores := (after.CPU - before.CPU).Seconds() / time.Since(began).Seconds()

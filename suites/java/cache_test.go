@@ -21,7 +21,7 @@ func cacheSpecs() {
 		topic, p := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}, {2, 3}, {3, 1}}}), producer()
 		sendToAll := func() {
 			for partition := range topic.Partitions {
-				Expect(p.Publish(patiently(), topic.Name, partition, "a record")).To(Succeed())
+				Expect(p.Publish(waitContext(), topic.Name, partition, "a record")).To(Succeed())
 			}
 		}
 		sendToAll()
@@ -39,12 +39,12 @@ func cacheSpecs() {
 		}
 	})
 
-	It("keeps metadata for five minutes, waits one for it, and retries for two", func() {
+	It("keeps metadata for five minutes by default, waits one minute for it, and retries for two minutes", func() {
 		p := producer()
 		for setting, value := range (driver.Settings{
 			"metadata.max.age.ms": "300000", "max.block.ms": "60000", "delivery.timeout.ms": "120000", "retries": strconv.Itoa(math.MaxInt32),
 		}) {
-			Expect(p.Default(patiently(), setting)).To(Equal(value), setting)
+			Expect(p.Default(waitContext(), setting)).To(Equal(value), setting)
 		}
 	})
 
@@ -60,9 +60,9 @@ func cacheSpecs() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}}})
 		p := producer().warm(topic)
 		k.Inject(chaos.MoveLeader(topic, 0))
-		Expect(p.Leaders(patiently(), topic.Name)).To(Equal([]int{1}))
+		Expect(p.Leaders(waitContext(), topic.Name)).To(Equal([]int{1}))
 
-		Expect(p.publish(topic, "meets the stale leader")).To(Succeed())
-		Expect(p.Leaders(patiently(), topic.Name)).To(Equal([]int{2}))
+		Expect(p.publish(topic, "to the stale leader")).To(Succeed())
+		Expect(p.Leaders(waitContext(), topic.Name)).To(Equal([]int{2}))
 	})
 }

@@ -30,7 +30,7 @@ func protocolSpecs(protocol workload.Protocol, heartbeat wire.API) {
 		load   *kafkatest.Load
 		member client
 	)
-	// servedBy returns the broker that last answered such a request of the member without an error.
+	// servedBy returns the broker that last answered the member's request of this type without an error.
 	servedBy := func(api wire.API) (broker int) {
 		for _, x := range k.History().Wire.Select(member.requests(api)) {
 			if x.Fate == wire.Answered && x.Error == 0 && !slices.ContainsFunc(x.Partitions, func(p wire.Partition) bool { return p.Error != 0 }) {
@@ -46,7 +46,7 @@ func protocolSpecs(protocol workload.Protocol, heartbeat wire.API) {
 		Expect(h).To(Uphold(check.NoLoss, check.AllConsumed, check.ConsistentOffsets))
 		return h
 	}
-	follows := func(old int) {
+	expectNewCoordinator := func(old int) {
 		GinkgoHelper()
 		for _, api := range []wire.API{wire.OffsetCommit, heartbeat} {
 			Eventually(servedBy).WithArguments(api).ShouldNot(BeElementOf(0, old))
@@ -87,12 +87,12 @@ func protocolSpecs(protocol workload.Protocol, heartbeat wire.API) {
 				k.Inject(chaos.MoveLeader(offsets, partition.Number))
 			}
 		}
-		follows(old)
+		expectNewCoordinator(old)
 		Expect(finish()).To(SeeError(wire.Filter{Client: member.id, Broker: old, Error: wire.NotCoordinator}))
 	})
 
 	It("finds the next coordinator after a crash", specs.Slow, func() {
-		follows(k.Inject(chaos.Kill(chaos.CoordinatorOf(topic.Name))).Node())
+		expectNewCoordinator(k.Inject(chaos.Kill(chaos.CoordinatorOf(topic.Name))).Node())
 		finish()
 	})
 }

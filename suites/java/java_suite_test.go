@@ -1,10 +1,9 @@
-// The suite java shows how Kafka's own client meets stale leaders and missing metadata. The client is that of the cluster's release.
+// This suite shows how Kafka's Java client handles stale leaders and missing metadata. The client has the same version as the cluster.
 package java_test
 
 import (
 	"context"
 	"fmt"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -24,9 +23,9 @@ func TestJava(t *testing.T) { specs.Run(t, "Kafka's Java client") }
 
 // The specs share one cluster, and one JVM for all their clients.
 var (
-	k    *kafkatest.Cluster
-	jvm  *driver.Java
-	made int
+	k           *kafkatest.Cluster
+	jvm         *driver.Java
+	clientCount int
 )
 
 var _ = Describe("The Java client", Ordered, ContinueOnFailure, func() {
@@ -57,21 +56,16 @@ type client struct {
 	id string
 }
 
-// settingsOf reads "name=value" pairs, and adds a client id that is new.
+// settingsOf parses "name=value" pairs, and adds a unique client id.
 func settingsOf(pairs ...string) driver.Settings {
-	made++
-	settings := driver.Settings{"client.id": fmt.Sprintf("java-%d", made)}
-	for _, pair := range pairs {
-		name, value, _ := strings.Cut(pair, "=")
-		settings[name] = value
-	}
-	return settings
+	clientCount++
+	return driver.ParseSettings(append([]string{fmt.Sprintf("client.id=java-%d", clientCount)}, pairs...)...)
 }
 
 func openIn(jvm *driver.Java, role driver.Role, pairs ...string) client {
 	GinkgoHelper()
 	settings := settingsOf(pairs...)
-	opened, err := jvm.Open(patiently(), role, settings)
+	opened, err := jvm.Open(waitContext(), role, settings)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(opened.Close)
 	return client{opened, settings["client.id"]}
@@ -82,13 +76,13 @@ func producer(pairs ...string) client {
 	return openIn(jvm, driver.Producer, pairs...)
 }
 
-func patiently() context.Context { return specs.Within(k, specs.Patience) }
+func waitContext() context.Context { return specs.Within(k, specs.Patience) }
 
 func (c client) publish(topic harness.Topic, value string) error {
-	return c.Publish(patiently(), topic.Name, 0, value)
+	return c.Publish(waitContext(), topic.Name, 0, value)
 }
 
-// warm returns once the topic is in the client's cache. Its short timeouts may not be enough for that on a busy machine.
+// warm sends a record, so that the topic is in the client's cache. It retries, because the client's short timeouts may expire on a busy machine.
 func (c client) warm(topic harness.Topic) client {
 	GinkgoHelper()
 	Eventually(c.publish).WithArguments(topic, "warm").Should(Succeed())
@@ -104,12 +98,12 @@ func (c client) load(topic harness.Topic) *kafkatest.Load {
 
 func (c client) requests(api wire.API) wire.Filter { return wire.Filter{Client: c.id, API: api} }
 
-func (c client) refusals() wire.Filter {
+func (c client) notLeaderErrors() wire.Filter {
 	return wire.Filter{Client: c.id, API: wire.Produce, Error: wire.NotLeaderOrFollower}
 }
 
-func (c client) follows(by check.Source) OmegaMatcher {
+func (c client) findsNewLeader(by check.Source) OmegaMatcher {
 	return RefreshAndRetry(check.Refresh{Filter: c.requests(wire.Produce), By: by})
 }
 
-var intact = []check.Check{check.NoLoss, check.NoDuplicates, check.InOrder, check.NoHang}
+var producerChecks = []check.Check{check.NoLoss, check.NoDuplicates, check.InOrder, check.NoHang}

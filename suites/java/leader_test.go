@@ -29,7 +29,7 @@ func leaderSpecs() {
 		Eventually(k.PollLeader(topic, 0)).ShouldNot(Equal(1))
 		load.AwaitMoreAcks(10)
 		h := load.Finish()
-		Expect(h).To(Uphold(intact...))
+		Expect(h).To(Uphold(producerChecks...))
 		Expect(h.Topics[0].Sends).To(HaveEach(HaveField("Error", "")))
 		return h
 	}
@@ -37,23 +37,23 @@ func leaderSpecs() {
 	It("gets no error code from a crashed leader, and finds the next through Metadata", func() {
 		p := producer()
 		h := survives(p, chaos.Kill(chaos.Node(1)))
-		Expect(h).To(p.follows(check.ByMetadata))
+		Expect(h).To(p.findsNewLeader(check.ByMetadata))
 		Expect(h).NotTo(SeeError(wire.Filter{Client: p.id, API: wire.Produce, Broker: 1}))
 	})
 
 	It("follows a leader that stops gracefully", specs.Slow, func() {
 		p := producer()
-		Expect(survives(p, chaos.Stop(chaos.Node(1)))).To(p.follows(""))
+		Expect(survives(p, chaos.Stop(chaos.Node(1)))).To(p.findsNewLeader(""))
 	})
 
 	It("follows a reassignment", func() {
 		p := producer()
-		Expect(survives(p, chaos.Reassign(topic, 0, 3, 2))).To(And(p.follows(""), SeeError(wire.Filter{Client: p.id, API: wire.Produce, Broker: 1})))
+		Expect(survives(p, chaos.Reassign(topic, 0, 3, 2))).To(And(p.findsNewLeader(""), SeeError(wire.Filter{Client: p.id, API: wire.Produce, Broker: 1})))
 	})
 
-	It("logs NOT_LEADER_OR_FOLLOWER, and keeps it from the application", func() {
+	It("logs NOT_LEADER_OR_FOLLOWER, and does not pass it to the application", func() {
 		p := producer()
-		Expect(survives(p, chaos.MoveLeader(topic, 0))).To(SeeError(p.refusals()))
+		Expect(survives(p, chaos.MoveLeader(topic, 0))).To(SeeError(p.notLeaderErrors()))
 		warning := `WARN \[Producer clientId=` + p.id + `\] `
 		Eventually(jvm.Output).Should(And(
 			MatchRegexp(warning+`Got error produce response with correlation id \d+ on topic-partition \S+, retrying .* Error: NOT_LEADER_OR_FOLLOWER`),
@@ -63,11 +63,11 @@ func leaderSpecs() {
 
 	It("retries at the leader that the error names, and asks for Metadata as well", func() {
 		p := producer().warm(topic)
-		// Only the error can tell it the truth.
+		// With stale metadata, only the error can name the new leader.
 		stale := k.Inject(chaos.StaleMetadata().Client(p.id))
 		k.Inject(chaos.MoveLeader(topic, 0))
 		Expect(p.publish(topic, "by the hint")).To(Succeed())
-		Expect(k.History()).To(p.follows(check.ByHint))
+		Expect(k.History()).To(p.findsNewLeader(check.ByHint))
 		stale.AwaitHits(1)
 	})
 
@@ -75,8 +75,8 @@ func leaderSpecs() {
 		p := producer().warm(topic)
 		k.Inject(chaos.MoveLeader(topic, 0))
 		k.Inject(chaos.Error(wire.Produce, wire.NotLeaderOrFollower).On(chaos.Node(1)).Client(p.id))
-		Expect(p.publish(topic, "by the book")).To(Succeed())
-		Expect(k.History()).To(p.follows(check.ByMetadata))
+		Expect(p.publish(topic, "after a refresh")).To(Succeed())
+		Expect(k.History()).To(p.findsNewLeader(check.ByMetadata))
 	})
 
 	It("gets no error from a leader that is cut off from the controllers, and loses acks=1 writes to it", specs.Slow, func() {
@@ -91,7 +91,7 @@ func leaderSpecs() {
 		Expect(specs.Values(k, topic)).NotTo(ContainElement("doomed"))
 	})
 
-	It("is led on by a replica that is in sync, not by the next in line", specs.Slow, func() {
+	It("fails over to an in-sync replica, not to the next one in the assignment", specs.Slow, func() {
 		topic = k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2, 3}}, MinISR: 1})
 		p := producer().warm(topic)
 		k.Inject(chaos.CutLink(chaos.Node(2), chaos.Node(1)).Traffic(chaos.Replication))
@@ -123,18 +123,18 @@ func leaderSpecs() {
 		p := producer("retry.backoff.ms=300", "retry.backoff.max.ms=300").warm(topic)
 		k.Inject(chaos.Error(wire.Produce, wire.NotLeaderOrFollower).Client(p.id).Times(4))
 		Expect(p.publish(topic, "at the fifth attempt")).To(Succeed())
-		Expect(k.History()).To(HaveRequests(p.refusals(), 4, 4))
-		// The setting has a jitter of a fifth.
+		Expect(k.History()).To(HaveRequests(p.notLeaderErrors(), 4, 4))
+		// The backoff has 20% jitter.
 		Expect(k.History()).To(BackOff(p.requests(wire.Produce), 200*time.Millisecond))
 	})
 
 	It("retries until delivery.timeout.ms", func() {
 		p := producer(expiring...).warm(topic)
-		refusals := k.Inject(chaos.Error(wire.Produce, wire.NotLeaderOrFollower).Client(p.id))
-		// The last refusal is what it reports if that arrives just as the time is up.
+		notLeader := k.Inject(chaos.Error(wire.Produce, wire.NotLeaderOrFollower).Client(p.id))
+		// If an error response arrives just at the timeout, the client reports that error instead.
 		failsAfter(deliveryTimeout, Or(expiry(topic), HavePrefix("NotLeaderOrFollowerException: ")), func() error { return p.publish(topic, "refused") })
-		refusals.Heal()
-		Expect(refusals.Hits()).To(BeNumerically(">", 1))
+		notLeader.Heal()
+		Expect(notLeader.Hits()).To(BeNumerically(">", 1))
 		p.warm(topic)
 	})
 
@@ -147,7 +147,7 @@ func leaderSpecs() {
 		Expect(specs.Values(k, topic)).To(ContainElements("order", "order"))
 	})
 
-	It("meets as many NOT_LEADER_OR_FOLLOWER as the brokers' own meters count", func() {
+	It("gets as many NOT_LEADER_OR_FOLLOWER errors as the brokers' metrics count", func() {
 		metered := func() (count int) {
 			for broker := 1; broker <= 3; broker++ {
 				for _, meter := range k.Metrics(broker, "kafka.network:type=RequestMetrics,name=ErrorsPerSec,request=Produce,error=NOT_LEADER_OR_FOLLOWER") {
@@ -162,7 +162,7 @@ func leaderSpecs() {
 			k.Inject(chaos.MoveLeader(topic, 0))
 			load.AwaitMoreAcks(5)
 		}
-		tapped := load.Finish().Wire.Count(p.refusals())
+		tapped := load.Finish().Wire.Count(p.notLeaderErrors())
 		Expect(tapped).To(BeNumerically(">=", 3))
 		Expect(metered() - before).To(Equal(tapped))
 	})

@@ -17,12 +17,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-// The limits differ, so that the time of a failure shows which one ended it.
+// The timeouts differ, so that the time of a failure shows which one expired.
 const (
 	maxBlock        = time.Second
 	deliveryTimeout = 1500 * time.Millisecond
-	// lateness is far below the defaults that would apply if a setting were ignored.
-	lateness = 15 * time.Second
+	// tolerance is how late a timeout may fire. It is far below the defaults, which would apply if a setting were ignored.
+	tolerance = 15 * time.Second
 )
 
 var (
@@ -44,7 +44,7 @@ func failsAfter(limit time.Duration, text OmegaMatcher, call func() error) {
 	began := time.Now()
 	Expect(call()).To(MatchError(text))
 	// Java's clock counts whole milliseconds.
-	Expect(time.Since(began)).To(And(BeNumerically(">", limit-5*time.Millisecond), BeNumerically("<", limit+lateness)))
+	Expect(time.Since(began)).To(And(BeNumerically(">", limit-5*time.Millisecond), BeNumerically("<", limit+tolerance)))
 }
 
 func timeoutSpecs() {
@@ -72,13 +72,13 @@ func timeoutSpecs() {
 		Entry("however low metadata.max.age.ms is", unreachable, "metadata.max.age.ms=50"),
 	)
 
-	It("says the same of a wrong bootstrap address", func() {
-		// The client's own driver listens there on another port, and nothing on this one.
+	It("gives the same error for a wrong bootstrap address", func() {
+		// The host is the driver's own loopback address, and nothing listens on this port.
 		failsAfter(maxBlock, Equal(notPresent(topic)), sending(producer(append(blocking, "bootstrap.servers="+jvm.Host+":17471")...)))
 		recovers(producer(blocking...))
 	})
 
-	It("names the broker's error as the cause when the topic is missing, after asking again and again", func() {
+	It("names the broker's error as the cause when the topic is missing, after repeated Metadata requests", func() {
 		p := producer(blocking...).warm(topic)
 		topic = harness.Topic{Name: topic.Name + "-missing"}
 		failsAfter(maxBlock, HavePrefix(notPresent(topic)+" Caused by UnknownTopicOrPartitionException"), sending(p))
@@ -90,7 +90,7 @@ func timeoutSpecs() {
 	It("names the partition count when a partition is missing", func() {
 		p := producer(blocking...).warm(topic)
 		failsAfter(maxBlock, Equal("TimeoutException: Partition 7 of topic "+topic.Name+" with partition count 1 is not present in metadata after 1000 ms."),
-			func() error { return p.Publish(patiently(), topic.Name, 7, "too early") })
+			func() error { return p.Publish(waitContext(), topic.Name, 7, "too early") })
 		recovers(p)
 	})
 
@@ -102,7 +102,7 @@ func timeoutSpecs() {
 		recovers(p)
 	})
 
-	It("goes on sending to a cached topic, and fails only for a new one", func() {
+	It("keeps sending to a cached topic, and fails only for a new one", func() {
 		p, uncached := producer(blocking...).warm(topic), k.CreateTopic(harness.Topic{})
 		outage := k.Inject(chaos.WithholdMetadata().Client(p.id))
 		Expect(p.publish(topic, "cached")).To(Succeed())
@@ -112,12 +112,12 @@ func timeoutSpecs() {
 		recovers(p)
 	})
 
-	It("lets a record expire when its leader's advertised address leads nowhere", func() {
-		deadEnd := k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
+	It("lets a record expire when its leader's advertised address is unreachable", func() {
+		outage := k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
 		p := producer(expiring...)
-		Expect(p.Leaders(patiently(), topic.Name)).To(Equal([]int{1}))
+		Expect(p.Leaders(waitContext(), topic.Name)).To(Equal([]int{1}))
 		failsAfter(deliveryTimeout, expiry(topic), sending(p))
-		deadEnd.Heal()
+		outage.Heal()
 		recovers(p)
 	})
 
@@ -141,11 +141,11 @@ func timeoutSpecs() {
 		p.warm(topic)
 	})
 
-	DescribeTable("words a lookup's failure differently, after default.api.timeout.ms",
+	DescribeTable("fails a lookup after default.api.timeout.ms, with a different message",
 		func(role driver.Role, text string, settings ...string) {
 			outage := k.Inject(unreachable)
 			c := openIn(jvm, role, append(settings, "default.api.timeout.ms=1000", "request.timeout.ms=1000")...)
-			lookUp := func() ([]int, error) { return c.Leaders(patiently(), topic.Name) }
+			lookUp := func() ([]int, error) { return c.Leaders(waitContext(), topic.Name) }
 			failsAfter(time.Second, HavePrefix("TimeoutException: "+text), func() error {
 				_, err := lookUp()
 				return err

@@ -34,7 +34,7 @@ func toolSpecs() {
 		Expect(tool.Stop()).To(Succeed())
 		Expect(tool.Stop()).To(Succeed())
 		Expect(tool.Output()).NotTo(ContainSubstring("producer_send_error"))
-		_, err := tool.AwaitOutput(patiently(), regexp.MustCompile("never printed"))
+		_, err := tool.AwaitOutput(waitContext(), regexp.MustCompile("never printed"))
 		Expect(err).To(MatchError(ContainSubstring("it has ended")))
 	})
 
@@ -56,17 +56,17 @@ func toolSpecs() {
 	})
 
 	DescribeTable("is refused", func(tool harness.Tool, reason string) {
-		Expect(k.Harness().StartTool(patiently(), tool)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
+		Expect(k.Harness().StartTool(waitContext(), tool)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
 	},
 		Entry("with both a name and a class", harness.Tool{Name: "kafka-topics", Main: "Main"}, "set only one"),
-		Entry("with a flag for a class", harness.Tool{Main: "-version"}, "not the name of a class"),
+		Entry("with a flag in place of a class", harness.Tool{Main: "-version"}, "not the name of a class"),
 		Entry("with a jar that would split the class path", harness.Tool{Main: "Main", Files: map[string]string{"a:b.jar": ""}}, "colon"),
 	)
 
-	DescribeTable("reads no metrics", func(node int, pattern, reason string) {
-		Expect(k.Harness().Metrics(patiently(), node, pattern)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
+	DescribeTable("refuses to read metrics", func(node int, pattern, reason string) {
+		Expect(k.Harness().Metrics(waitContext(), node, pattern)).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring(reason))))
 	},
 		Entry("of a node that is not running", 9, "*:*", "node 9 is not running"),
-		Entry("by a pattern that JMX cannot read", 1, "ErrorsPerSec", "not a JMX pattern"),
+		Entry("with an invalid JMX pattern", 1, "ErrorsPerSec", "not a JMX pattern"),
 	)
 }

@@ -15,18 +15,18 @@ import (
 var _ = Describe("A dynamic quorum", func() {
 	voters := func(k *kafkatest.Cluster) []int { return k.State().Quorum.Voters }
 
-	It("grows from a standalone voter, through an even size, and can lose its founder", specs.Slow, func() {
+	It("grows from a standalone voter, through an even size, and can lose its first voter", specs.Slow, func() {
 		k := specs.Start(harness.Config{Brokers: 1, Controllers: 1, DynamicQuorum: true})
 		Expect(k.Features()["kraft.version"].Level).To(Equal(1))
 		Expect(voters(k)).To(Equal([]int{2}))
 		topic := k.CreateTopic(harness.Topic{})
 
-		By("restarting the sole voter, which needs nobody's vote to lead again")
+		By("restarting the sole voter, which needs no other vote to lead again")
 		epoch := k.State().Quorum.Epoch
 		k.Inject(chaos.Restart(chaos.ActiveController()).By(chaos.Killing))
 		Expect(k.State().Quorum).To(And(HaveField("Leader", 2), HaveField("Epoch", BeNumerically(">", epoch))))
 
-		By("adding a second voter, which is allowed and tolerates no more than one did")
+		By("adding a second voter, which is allowed but tolerates no more failures than one voter")
 		Expect(k.Inject(chaos.AddVoter()).Node()).To(Equal(3))
 		Expect(voters(k)).To(Equal([]int{2, 3}))
 		pause := k.Inject(chaos.Pause(chaos.StandbyController()))
@@ -34,7 +34,7 @@ var _ = Describe("A dynamic quorum", func() {
 		pause.Heal()
 		k.AwaitHealthy()
 
-		By("adding a third, and removing the founder")
+		By("adding a third, and removing the first")
 		k.Inject(chaos.AddVoter())
 		Expect(voters(k)).To(Equal([]int{2, 3, 4}))
 		// A broker finds a new leader only through the controllers that it was started with.
@@ -54,7 +54,7 @@ var _ = Describe("A dynamic quorum", func() {
 
 		wiped := k.Inject(chaos.Restart(chaos.StandbyController()).WipeDisk()).Node()
 		Expect(voters(k)).To(Equal([]int{1, 2, 3}))
-		// Only with the wiped node's vote is there a majority without this one.
+		// With this node dead, a majority needs the wiped node's vote.
 		crash := k.Inject(chaos.Kill(chaos.Node(wiped%3 + 1)))
 		Eventually(k.State).Should(And(HaveQuorum(), HaveFenced(crash.Node())))
 		load.AwaitMoreAcks(20)

@@ -11,8 +11,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-// These run a server of their own beside the cluster, since the harness would refuse such a node.
-var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, func() {
+// These specs run a separate server beside the cluster, because the harness would reject such a node.
+var _ = Describe("A misconfigured server", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 1})
 
@@ -26,8 +26,8 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 	serve := func(until string, files map[string]string) harness.ToolResult {
 		return k.RunTool(harness.Tool{Name: "kafka-server-start", Args: []string{"server.properties"}, Files: files, Until: until})
 	}
-	exitWith := func(complaint string) OmegaMatcher {
-		return And(HaveField("ExitCode", 1), HaveField("Output", ContainSubstring(complaint)))
+	exitWith := func(message string) OmegaMatcher {
+		return And(HaveField("ExitCode", 1), HaveField("Output", ContainSubstring(message)))
 	}
 
 	It("exits on unformatted storage", func() {
@@ -41,7 +41,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 		})).To(exitWith("have you run `kafka-storage.sh` to format the directory?"))
 	})
 
-	It("is turned away by the quorum if it has another cluster's id", specs.Slow, func() {
+	It("is rejected by the quorum if it has another cluster's id", specs.Slow, func() {
 		result := serve("", map[string]string{
 			"server.properties":    broker + "initial.broker.registration.timeout.ms=3000\n",
 			"data/meta.properties": "version=1\nnode.id=9\ncluster.id=" + otherCluster,
@@ -50,7 +50,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 		Expect(k.State().Quorum.Observers).To(BeEmpty())
 	})
 
-	It("exits on a ZooKeeper-only config, without a word about ZooKeeper", func() {
+	It("exits on a ZooKeeper-only config, without mentioning ZooKeeper", func() {
 		result := serve("", map[string]string{"server.properties": "broker.id=9\nlog.dirs=data\nzookeeper.connect={host}:2181\n"})
 		Expect(result).To(exitWith(`Missing required configuration "process.roles" which has no default value.`))
 		Expect(strings.ToLower(result.Output)).NotTo(ContainSubstring("zookeeper"))
@@ -66,7 +66,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 		Expect(result.Output).To(And(ContainSubstring(specs.Started), MatchRegexp(`orders-0\.\S+-stray`)))
 	})
 
-	DescribeTable("cannot be formatted as a controller unless it is told one way to find the voters",
+	DescribeTable("cannot be formatted as a controller unless it is given exactly one way to find the voters",
 		func(quorum string, flags []string, outcome OmegaMatcher) {
 			Expect(k.RunTool(harness.Tool{
 				Name:  "kafka-storage",
@@ -75,7 +75,7 @@ var _ = Describe("A server that is set up wrongly", Ordered, ContinueOnFailure, 
 			})).To(outcome)
 		},
 		Entry("bootstrap servers alone are not enough", "controller.quorum.bootstrap.servers={host}:17472", nil, exitWith("--no-initial-controllers")),
-		Entry("with --standalone they are", "controller.quorum.bootstrap.servers={host}:17472", []string{"--standalone"}, HaveField("ExitCode", 0)),
+		Entry("bootstrap servers with --standalone are enough", "controller.quorum.bootstrap.servers={host}:17472", []string{"--standalone"}, HaveField("ExitCode", 0)),
 		Entry("static voters and --standalone are refused together", "controller.quorum.voters=9@{host}:17472", []string{"--standalone"}, exitWith("controller.quorum.voters")),
 	)
 })

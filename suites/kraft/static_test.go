@@ -24,7 +24,7 @@ func field(output, label string) string {
 	return match[1]
 }
 
-func succeed(k *kafkatest.Cluster, name string, arguments ...string) string {
+func mustRunTool(k *kafkatest.Cluster, name string, arguments ...string) string {
 	GinkgoHelper()
 	result := k.RunTool(harness.Tool{Name: name, Args: arguments})
 	Expect(result.ExitCode).To(BeZero(), result.Output)
@@ -33,7 +33,7 @@ func succeed(k *kafkatest.Cluster, name string, arguments ...string) string {
 
 var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 	var k *kafkatest.Cluster
-	// Four brokers have three combined nodes, and one that is only a broker.
+	// This gives three combined nodes, and one node that is only a broker.
 	specs.Shared(&k, harness.Config{Brokers: 4})
 
 	It("has its controllers as voters, and its other brokers as observers of the metadata log", func() {
@@ -52,7 +52,7 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 		Eventually(highWatermark).Should(BeNumerically(">", highWatermark()+2))
 	})
 
-	It("is not told by a broker's ControllerID, which is any live broker", func() {
+	It("does not show in a broker's ControllerID, which names any live broker", func() {
 		named := map[int32]bool{}
 		broker := specs.Broker(k, 1)
 		Eventually(func() map[int32]bool {
@@ -63,9 +63,9 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 		}).Should(HaveKey(int32(4)), "node 4 is not even a controller")
 	})
 
-	DescribeTable("is seen by the observer as kafka-metadata-quorum describes it", func(flag, addresses string) {
+	DescribeTable("has the same state in the harness as in kafka-metadata-quorum", func(flag, addresses string) {
 		before := k.State().Quorum
-		output := succeed(k, "kafka-metadata-quorum", flag, addresses, "describe", "--status")
+		output := mustRunTool(k, "kafka-metadata-quorum", flag, addresses, "describe", "--status")
 		after := k.State().Quorum
 
 		ids := func(label string) (ids []int) {
@@ -86,7 +86,7 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 		Entry("from the controllers", "--bootstrap-controller", "{controllers}"),
 	)
 
-	// A feature that a line lacks is missing from its row.
+	// Each row lists only the features that its Kafka version has.
 	levels := map[string]map[string]int{
 		"4.0": {"metadata.version": 25, "kraft.version": 0, "eligible.leader.replicas.version": 0, "group.version": 1, "transaction.version": 2},
 		"4.1": {"metadata.version": 27, "kraft.version": 0, "eligible.leader.replicas.version": 1, "group.version": 1, "transaction.version": 2, "share.version": 0},
@@ -98,7 +98,7 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 
 	It("starts with its release's feature levels, as kafka-features describes them", func() {
 		observed, described := map[string]int{}, map[string]string{}
-		output := succeed(k, "kafka-features", "--bootstrap-server", "{bootstrap}", "describe")
+		output := mustRunTool(k, "kafka-features", "--bootstrap-server", "{bootstrap}", "describe")
 		for _, match := range regexp.MustCompile(`Feature: (\S+).*FinalizedVersionLevel: (\S+)`).FindAllStringSubmatch(output, -1) {
 			described[match[1]] = match[2]
 		}
@@ -109,7 +109,7 @@ var _ = Describe("A static quorum", Ordered, ContinueOnFailure, func() {
 		expected["metadata.version"] = metadataVersions[specs.Line(k)]
 		Expect(observed).To(Equal(levels[specs.Line(k)]))
 		Expect(described).To(Equal(expected))
-		Expect(output).To(MatchRegexp(`metadata.version\s+SupportedMinVersion: 3.3-IV3`), "KRaft was first fit for production in 3.3")
+		Expect(output).To(MatchRegexp(`metadata.version\s+SupportedMinVersion: 3.3-IV3`), "KRaft became production-ready in 3.3")
 	})
 
 	It("becomes dynamic when kraft.version is upgraded, which needs 4.1", func(ctx SpecContext) {

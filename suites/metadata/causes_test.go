@@ -18,12 +18,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFailure, func() {
+var _ = Describe("franz-go without metadata", Ordered, ContinueOnFailure, func() {
 	const deadline = time.Second
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 2, Controllers: 1, Settings: map[string]string{"auto.create.topics.enable": "false"}})
 
-	// producer has the topic's name as its client id.
+	// producer uses the topic's name as its client id.
 	producer := func(topic harness.Topic, options ...kgo.Opt) *kgo.Client {
 		return specs.Client(k, append([]kgo.Opt{kgo.ClientID(topic.Name), kgo.DefaultProduceTopic(topic.Name), kgo.RecordDeliveryTimeout(deadline)}, options...)...)
 	}
@@ -38,14 +38,14 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		Expect(time.Since(began)).To(And(BeNumerically(">=", deadline-time.Millisecond), BeNumerically("<", specs.Patience/2)))
 		return err
 	}
-	// recovers lets the client finish the attempts that the fault had caught.
+	// recovers lets the client finish the attempts that the fault interrupted.
 	recovers := func(client *kgo.Client) {
 		GinkgoHelper()
 		k.HealAll()
 		Eventually(send).WithArguments(client).Should(Succeed())
 	}
 
-	DescribeTable("ends a first send at RecordDeliveryTimeout, before any Produce", func(fault chaos.Fault) {
+	DescribeTable("fails a first send at RecordDeliveryTimeout, before any Produce request, on", func(fault chaos.Fault) {
 		topic := k.CreateTopic(harness.Topic{})
 		client := producer(topic)
 		k.Inject(fault)
@@ -57,7 +57,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		Entry("a slow broker", chaos.Delay(wire.Metadata, time.Hour)),
 	)
 
-	It("a wrong bootstrap address ends it at RecordDeliveryTimeout, with the dial error", func() {
+	It("fails at RecordDeliveryTimeout on a wrong bootstrap address, with the dial error", func() {
 		topic := k.CreateTopic(harness.Topic{})
 		k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
 		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[0]), kgo.RequestRetries(0), kgo.UnknownTopicRetries(-1))
@@ -66,7 +66,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("a wrong advertised address ends it at RecordDeliveryTimeout, although Metadata is answered", func() {
+	It("fails at RecordDeliveryTimeout on a wrong advertised address, although Metadata is answered", func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1}}})
 		k.Inject(chaos.Refuse(chaos.Node(1)).Traffic(chaos.Client))
 		client := producer(topic, kgo.SeedBrokers(k.Bootstrap()[1]), kgo.DisableIdempotentWrite())
@@ -75,7 +75,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("a missing topic ends it after UnknownTopicRetries, with UNKNOWN_TOPIC_OR_PARTITION", func() {
+	It("fails after UnknownTopicRetries on a missing topic, with UNKNOWN_TOPIC_OR_PARTITION", func() {
 		topic := harness.Topic{Name: "missing"}
 		client := producer(topic, kgo.RecordDeliveryTimeout(specs.Patience), kgo.UnknownTopicRetries(2))
 		Expect(send(client)).To(MatchError(kerr.UnknownTopicOrPartition))
@@ -84,7 +84,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("a leaderless partition ends it at RecordDeliveryTimeout, but with LEADER_NOT_AVAILABLE", func() {
+	It("fails at RecordDeliveryTimeout on a leaderless partition, but with LEADER_NOT_AVAILABLE", func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1}}})
 		k.Inject(chaos.Isolate(chaos.Node(1)).Traffic(chaos.Controller))
 		Eventually(func() int { return k.State().Topic(topic.Name)[0].Leader }).Should(Equal(harness.NoLeader))
@@ -95,7 +95,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("a lost quorum ends it only for a topic that would have to be created", func() {
+	It("fails during a lost quorum only for a topic that would have to be created", func() {
 		topic, uncreated := k.CreateTopic(harness.Topic{}), harness.Topic{Name: "uncreated"}
 		k.Inject(chaos.Pause(chaos.ActiveController()))
 		Expect(send(producer(topic, kgo.RecordDeliveryTimeout(specs.Patience)))).To(Succeed())
@@ -105,7 +105,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client) // The request that was abandoned still creates the topic.
 	})
 
-	It("is no less of an obstacle with a lower MetadataMaxAge", func() {
+	It("fails in the same way with a lower MetadataMaxAge", func() {
 		topic := k.CreateTopic(harness.Topic{})
 		client := producer(topic, kgo.MetadataMaxAge(50*time.Millisecond))
 		k.Inject(chaos.WithholdMetadata().Client(topic.Name))
@@ -113,7 +113,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		recovers(client)
 	})
 
-	It("is no obstacle for a cached topic, even when a refresh is overdue", func() {
+	It("still sends to a cached topic, even when a refresh is overdue", func() {
 		topic := k.CreateTopic(harness.Topic{})
 		client := producer(topic, kgo.MetadataMaxAge(50*time.Millisecond), kgo.RecordDeliveryTimeout(specs.Patience))
 		Expect(send(client)).To(Succeed())
@@ -121,7 +121,7 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 		Expect(send(client)).To(Succeed())
 	})
 
-	It("fails no poll: a consumer just gets nothing until its context ends", func() {
+	It("returns no poll error: a consumer gets nothing until its context ends", func() {
 		topic := k.CreateTopic(harness.Topic{})
 		Expect(send(producer(topic, kgo.RecordDeliveryTimeout(specs.Patience)))).To(Succeed())
 		withheld := k.Inject(chaos.WithholdMetadata().Client("reader"))
@@ -144,14 +144,14 @@ var _ = Describe("What keeps franz-go from its metadata", Ordered, ContinueOnFai
 			return outcome
 		}
 
-		It("an idempotent produce outlives its deadline", func() {
+		It("lets an idempotent produce wait past its deadline", func() {
 			outcome := unanswered()
 			Consistently(outcome).ShouldNot(Receive())
 			k.HealAll()
 			Eventually(outcome).Should(Receive(Succeed()))
 		})
 
-		DescribeTable("it keeps the deadline", func(option kgo.Opt) { Eventually(unanswered(option)).Should(Receive(MatchError(kgo.ErrRecordTimeout))) },
+		DescribeTable("fails at the deadline", func(option kgo.Opt) { Eventually(unanswered(option)).Should(Receive(MatchError(kgo.ErrRecordTimeout))) },
 			Entry("without idempotence", kgo.DisableIdempotentWrite()),
 			Entry("with AllowIdempotentProduceCancellation", kgo.AllowIdempotentProduceCancellation()),
 		)

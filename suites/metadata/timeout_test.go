@@ -28,7 +28,7 @@ var _ = Describe("A produce to a cluster that cannot be reached", Ordered, func(
 
 			outage := k.Inject(fault(chaos.Brokers()))
 			began := time.Now()
-			// The context outlasts the deadline by far, so it is not what ends the produce.
+			// The context's timeout is much longer, so it cannot be what ends the produce.
 			Expect(publish(specs.Within(k, 10*deadline), nil, []byte("too early"))).To(MatchError(kgo.ErrRecordTimeout))
 			Expect(time.Since(began)).To(BeNumerically(">=", deadline-time.Millisecond), "franz-go rounds a record's age to milliseconds")
 

@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = DescribeTableSubtree("A restricted client, known by", func(security harness.Security) {
+var _ = DescribeTableSubtree("A restricted client, authenticated by", func(security harness.Security) {
 	var (
 		k     *kafkatest.Cluster
 		topic harness.Topic
@@ -30,7 +30,7 @@ var _ = DescribeTableSubtree("A restricted client, known by", func(security harn
 			write = harness.ACL{User: user, Operation: "write", Resource: "topic:" + topic.Name}
 		})
 
-		It("gets TOPIC_AUTHORIZATION_FAILED until it is allowed, as the admin never does", func() {
+		It("gets TOPIC_AUTHORIZATION_FAILED until an ACL allows it, unlike the admin", func() {
 			Expect(send(k, restricted(), topic)).To(MatchError(kerr.TopicAuthorizationFailed))
 			Expect(send(k, specs.Client(k), topic)).To(Succeed())
 			k.Allow(write)
@@ -59,13 +59,13 @@ var _ = DescribeTableSubtree("A restricted client, known by", func(security harn
 			Eventually(send).WithArguments(k, client, topic).Should(Succeed())
 		})
 
-		It("cannot lose an ACL that it does not have", func(ctx SpecContext) {
+		It("cannot have an ACL revoked that does not exist", func(ctx SpecContext) {
 			Expect(chaos.Inject(ctx, k.Harness(), chaos.RevokeACL(write))).Error().To(And(MatchError(harness.ErrInvalid), MatchError(ContainSubstring("no such ACL"))))
 			write.User = "biling"
 			Expect(k.Harness().Allow(ctx, write)).To(MatchError(ContainSubstring(`did you mean "billing"`)))
 		})
 
-		It("keeps what it is allowed and denied across a controller failover and a restart", specs.Slow, func(ctx SpecContext) {
+		It("keeps its permissions across a controller failover and a restart", specs.Slow, func(ctx SpecContext) {
 			denied := k.CreateTopic(harness.Topic{})
 			k.Allow(write)
 			crash := k.Inject(chaos.Kill(chaos.ActiveController()))

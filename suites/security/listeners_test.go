@@ -27,23 +27,23 @@ import (
 	"github.com/kraftchaos/kraftchaos/suites/internal/specs"
 )
 
-var _ = DescribeTableSubtree("A cluster that demands", func(security harness.Security) {
+var _ = DescribeTableSubtree("A cluster that requires", func(security harness.Security) {
 	var k *kafkatest.Cluster
 	if security.SASL != "" || security.TLS == harness.MutualTLS {
 		security.Users = []string{user}
 	}
-	// own is the user that is not the admin, if there can be one.
-	own := func() harness.Credentials { return k.Credentials(append(security.Users, harness.Admin)[0]) }
+	// appUser returns the credentials of the ordinary user, or of the admin if the cluster has no authentication.
+	appUser := func() harness.Credentials { return k.Credentials(append(security.Users, harness.Admin)[0]) }
 
-	Context("of its clients", Ordered, ContinueOnFailure, func() {
+	Context("from its clients", Ordered, ContinueOnFailure, func() {
 		BeforeAll(func() {
 			GinkgoT().Setenv("KRAFTCHAOS_ARTIFACTS", GinkgoT().TempDir())
 			k = specs.Start(harness.Config{Brokers: 2, Security: security})
 		})
 
-		It("serves those who have it, and the wire can be faulted and judged", func() {
+		It("serves valid clients, and supports protocol faults and wire checks", func() {
 			topic := k.CreateTopic(harness.Topic{})
-			client := connect(k, own(), kgo.ClientID("app"))
+			client := connect(k, appUser(), kgo.ClientID("app"))
 			load := k.Load(topic, workload.Producer{Publish: fixtures.Publisher(client, topic)}, workload.Consumer{})
 			load.AwaitMoreProcessed(10)
 			k.Inject(chaos.Drop(wire.Produce).At(chaos.Reply).Times(1)).AwaitHits(1)
@@ -54,11 +54,11 @@ var _ = DescribeTableSubtree("A cluster that demands", func(security harness.Sec
 			Expect(load.Finish()).To(Uphold(check.NoLoss, check.NoDuplicates, check.AllConsumed, check.RefreshAndRetry(check.Refresh{Filter: wire.Filter{Client: "app"}})))
 		})
 
-		It("serves Kafka's own client, from the properties that it hands out", func() {
+		It("serves Kafka's Java client, configured by JavaProperties", func() {
 			topic := k.CreateTopic(harness.Topic{})
 			result := k.RunTool(harness.Tool{
 				Name: "kafka-topics", Args: []string{"--bootstrap-server", "{clients}", "--command-config", "client.properties", "--list"},
-				Files: map[string]string{"client.properties": own().JavaProperties() + "client.id=java\n"},
+				Files: map[string]string{"client.properties": appUser().JavaProperties() + "client.id=java\n"},
 			})
 			Expect(result.Output).To(ContainSubstring(topic.Name))
 			Expect(k.History()).To(HaveRequests(wire.Filter{Client: "java", API: wire.Metadata}, 1, check.Unlimited))
@@ -66,17 +66,17 @@ var _ = DescribeTableSubtree("A cluster that demands", func(security harness.Sec
 
 		// Debian's kcat has a librdkafka from before 2.6.1, which sends a SCRAM nonce that Kafka 4 refuses.
 		if security.SASL == "" || security.SASL == harness.Plain {
-			It("serves librdkafka, from the files that it hands out", func() {
+			It("serves librdkafka, configured by CredentialFiles", func() {
 				topic := k.CreateTopic(harness.Topic{})
-				files := k.CredentialFiles(own().User)
+				files := k.CredentialFiles(appUser().User)
 				Expect(os.Stat(files.Librdkafka)).To(WithTransform(os.FileInfo.Mode, BeEquivalentTo(0o600)))
 				Expect(exec.CommandContext(k.Context(), "kcat", "-F", files.Librdkafka, "-b", k.Bootstrap()[0], "-m", "60", "-L").Output()).To(ContainSubstring(topic.Name))
 			})
 		}
 
-		It("turns away those who lack any part of it", func() {
-			refusal := func(change func(*harness.Credentials)) error {
-				credentials := own()
+		It("rejects a client whose credentials are incomplete or wrong", func() {
+			pingWith := func(change func(*harness.Credentials)) error {
+				credentials := appUser()
 				change(&credentials)
 				return connect(k, credentials, kgo.RequestRetries(0)).Ping(specs.Within(k, specs.Patience))
 			}
@@ -86,27 +86,27 @@ var _ = DescribeTableSubtree("A cluster that demands", func(security harness.Sec
 				}
 				return notes
 			}
-			Expect(refusal(func(*harness.Credentials) {})).To(Succeed())
+			Expect(pingWith(func(*harness.Credentials) {})).To(Succeed())
 			if security.TLS != "" {
-				Expect(refusal(func(c *harness.Credentials) { c.Authority = nil })).NotTo(Succeed())
+				Expect(pingWith(func(c *harness.Credentials) { c.Authority = nil })).NotTo(Succeed())
 				Eventually(notes).Should(ContainElement("the client speaks plaintext to a TLS port"))
 			}
 			if security.TLS == harness.MutualTLS {
-				Expect(refusal(func(c *harness.Credentials) { c.Certificate = nil })).NotTo(Succeed())
+				Expect(pingWith(func(c *harness.Credentials) { c.Certificate = nil })).NotTo(Succeed())
 				Eventually(notes).Should(ContainElement(ContainSubstring("didn't provide a certificate")))
 			}
 			if security.SASL != "" {
-				Expect(refusal(func(c *harness.Credentials) { c.SASL = "" })).NotTo(Succeed())
-				Expect(refusal(func(c *harness.Credentials) { c.Password += "-wrong" })).To(MatchError(kerr.SaslAuthenticationFailed))
+				Expect(pingWith(func(c *harness.Credentials) { c.SASL = "" })).NotTo(Succeed())
+				Expect(pingWith(func(c *harness.Credentials) { c.Password += "-wrong" })).To(MatchError(kerr.SaslAuthenticationFailed))
 				Expect(k.History()).To(SeeError(wire.Filter{Error: wire.Code(kerr.SaslAuthenticationFailed.Code)}))
 			}
 		})
 
 		if security.SASL != "" {
-			It("lets in a client that sends its password outside Kafka's frames", func() {
+			It("accepts a client that sends its password outside Kafka's frames", func() {
 				versions := kversion.Stable()
 				versions.SetMaxKeyVersion(kmsg.SASLHandshake.Int16(), 0)
-				Expect(send(k, connect(k, own(), kgo.ClientID("old"), kgo.MaxVersions(versions)), k.CreateTopic(harness.Topic{}))).To(Succeed())
+				Expect(send(k, connect(k, appUser(), kgo.ClientID("old"), kgo.MaxVersions(versions)), k.CreateTopic(harness.Topic{}))).To(Succeed())
 				Expect(k.History().Wire.Exchanges).NotTo(ContainElement(HaveField("Note", ContainSubstring("not understood"))))
 			})
 		}
@@ -123,9 +123,9 @@ var _ = DescribeTableSubtree("A cluster that demands", func(security harness.Sec
 			}
 			Eventually(evidence).Should(And(ContainSubstring("written-last"), ContainSubstring(specs.Started), ContainSubstring(`"api":"Produce"`)))
 			shown, _ := evidence()
-			shown += fmt.Sprintf("%v %+v %#v", k.History(), k.Harness().Config(), own()) + format.Object(own(), 0)
+			shown += fmt.Sprintf("%v %+v %#v", k.History(), k.Harness().Config(), appUser()) + format.Object(appUser(), 0)
 			Expect(strings.Contains(shown, "PRIVATE KEY")).To(BeFalse())
-			for _, credentials := range []harness.Credentials{own(), k.Credentials(harness.Admin)} {
+			for _, credentials := range []harness.Credentials{appUser(), k.Credentials(harness.Admin)} {
 				for _, secret := range append(strings.Split(string(credentials.Key), "\n"), credentials.Password) {
 					Expect(secret != "" && strings.Contains(shown, secret)).To(BeFalse(), "a secret of %s is shown", credentials.User)
 				}

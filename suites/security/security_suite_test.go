@@ -1,4 +1,4 @@
-// The suite security shows that secured clusters serve, refuse and can be watched as plain ones can.
+// This suite shows that secured clusters accept and reject the right clients, and that their traffic can still be inspected.
 package security_test
 
 import (
@@ -18,7 +18,7 @@ func TestSecurity(t *testing.T) { specs.Run(t, "Security") }
 
 const user = "billing"
 
-// connect returns a client that is nobody but who the credentials say.
+// connect returns a client with only these credentials. fixtures.Client would add the admin's.
 func connect(k *kafkatest.Cluster, as harness.Credentials, options ...kgo.Opt) *kgo.Client {
 	GinkgoHelper()
 	client, err := kgo.NewClient(as.Options(append(options, kgo.SeedBrokers(k.Bootstrap()...), kgo.WithContext(k.Context()), kgo.MetadataMinAge(50*time.Millisecond))...)...)

@@ -56,7 +56,7 @@ func consume(ctx context.Context, settings serve.Settings, topic string, seen se
 		case *kafka.Message:
 			seen.Processed(event.TopicPartition.Partition, int64(event.TopicPartition.Offset), event.Key, event.Value)
 			if settings["enable.auto.offset.store"] == "false" {
-				_, _ = c.StoreMessage(event) // It fails only once the partition is another member's.
+				_, _ = c.StoreMessage(event) // It fails only if the partition was reassigned to another member.
 			}
 		case kafka.Error:
 			if event.IsFatal() {

@@ -22,7 +22,7 @@ func producer(settings serve.Settings) (serve.Send, error) {
 	for name, field := range map[string]*time.Duration{"BatchTimeout": &w.BatchTimeout, "WriteTimeout": &w.WriteTimeout, "MetadataTTL": &transport.MetadataTTL} {
 		known.DurationVar(field, name, 0, "")
 	}
-	deadline := known.Duration("deadline", 0, "of the context of each WriteMessages, which then waits for its answer")
+	deadline := known.Duration("deadline", 0, "timeout of each WriteMessages call; makes the calls synchronous")
 	if err := settings.Parse(&known); err != nil {
 		return nil, err
 	}
@@ -51,14 +51,14 @@ func consume(ctx context.Context, settings serve.Settings, topic string, seen se
 	config := kafka.ReaderConfig{Brokers: settings.Brokers(), GroupID: settings[serve.Group], Topic: topic, Dialer: &dialer}
 	var known flag.FlagSet
 	known.DurationVar(&config.MaxWait, "MaxWait", 0, "")
-	commitsLast := known.Bool("FetchMessage", false, "commit after processing; ReadMessage commits before")
+	commitAfterProcessing := known.Bool("FetchMessage", false, "commit after processing; ReadMessage commits before")
 	if err := settings.Parse(&known); err != nil {
 		return err
 	}
 	reader := kafka.NewReader(config)
 	defer reader.Close()
 	next := reader.ReadMessage
-	if *commitsLast {
+	if *commitAfterProcessing {
 		next = reader.FetchMessage
 	}
 	for {
@@ -67,7 +67,7 @@ func consume(ctx context.Context, settings serve.Settings, topic string, seen se
 			return err
 		}
 		seen.Processed(int32(m.Partition), m.Offset, m.Key, m.Value)
-		if *commitsLast {
+		if *commitAfterProcessing {
 			_ = reader.CommitMessages(ctx, m) // A later commit covers it.
 		}
 	}

@@ -1,4 +1,4 @@
-// Package serve is the far end of the protocol in kraftchaos's internal/test/driver, on standard input and output.
+// Package serve implements the program's side of the protocol in kraftchaos's internal/test/driver, on standard input and output.
 package serve
 
 import (
@@ -11,25 +11,25 @@ import (
 	"strings"
 )
 
-// Library is what a program does with its client library.
+// Library adapts one client library.
 type Library struct {
 	Producer func(Settings) (Send, error)
 	// Consume runs a member of a group, from the topic's beginning, until ctx ends.
 	Consume func(ctx context.Context, settings Settings, topic string, seen Sink) error
 }
 
-// Send hands a record to a producer, which calls done once. An offset that is not known is -1.
+// Send passes a record to a producer, which calls done once. An unknown offset is -1.
 type Send func(ctx context.Context, topic string, key, value []byte, done Done)
 
-// Done is told the outcome of a send.
+// Done receives the outcome of a send.
 type Done func(partition int32, offset int64, err error)
 
-// Sink is told what a consumer does. It is the id of the call.
+// Sink reports a consumer's records to the test. Its value is the id of the consume call.
 type Sink string
 
-// Processed says that the application is done with a record.
+// Processed reports that the application is done with a record.
 func (s Sink) Processed(partition int32, offset int64, key, value []byte) {
-	say(string(s), "record", fmt.Sprintf("%d %d %x %x", partition, offset, key, value))
+	reply(string(s), "record", fmt.Sprintf("%d %d %x %x", partition, offset, key, value))
 }
 
 // Main serves one client until standard input ends.
@@ -38,8 +38,8 @@ func Main(library Library) {
 	lines := bufio.NewScanner(os.Stdin)
 	for lines.Scan() {
 		call := strings.Split(lines.Text(), "\t")
-		if err := s.perform(call[0], call[1], call[2:]); err != nil {
-			end(call[0], "", err)
+		if err := s.execute(call[0], call[1], call[2:]); err != nil {
+			finish(call[0], "", err)
 		}
 	}
 }
@@ -48,11 +48,11 @@ type server struct {
 	library  Library
 	settings Settings
 	send     Send
-	// cancels is by the id of a send. That of the consumer has the id "".
+	// cancels is keyed by the id of a send. The consumer's key is "".
 	cancels map[string]context.CancelFunc
 }
 
-func (s *server) perform(id, verb string, arguments []string) (err error) {
+func (s *server) execute(id, verb string, arguments []string) (err error) {
 	switch verb {
 	case "open":
 		s.settings = Settings{}
@@ -67,7 +67,7 @@ func (s *server) perform(id, verb string, arguments []string) (err error) {
 		return s.beginSend(id, arguments)
 	case "consume":
 		ctx := s.cancellable("")
-		go func() { end(id, "", s.library.Consume(ctx, s.settings, arguments[0], Sink(id))) }()
+		go func() { finish(id, "", s.library.Consume(ctx, s.settings, arguments[0], Sink(id))) }()
 		return nil
 	case "cancel", "stop":
 		if cancel := s.cancels[strings.Join(arguments, "")]; cancel != nil {
@@ -76,7 +76,7 @@ func (s *server) perform(id, verb string, arguments []string) (err error) {
 	default:
 		err = fmt.Errorf("this program does not know the call %q", verb)
 	}
-	end(id, "", err)
+	finish(id, "", err)
 	return nil
 }
 
@@ -98,18 +98,18 @@ func (s *server) beginSend(id string, arguments []string) error {
 		key = nil
 	}
 	s.send(s.cancellable(id), arguments[0], key, value, func(partition int32, offset int64, err error) {
-		end(id, fmt.Sprintf("%d %d", partition, offset), err)
+		finish(id, fmt.Sprintf("%d %d", partition, offset), err)
 	})
 	return nil
 }
 
-func end(id, result string, err error) {
+func finish(id, result string, err error) {
 	if err != nil {
-		say(id, "failed", strings.Join(strings.Fields(err.Error()), " "))
+		reply(id, "failed", strings.Join(strings.Fields(err.Error()), " "))
 	} else {
-		say(id, "ok", result)
+		reply(id, "ok", result)
 	}
 }
 
-// say needs no lock, as a file's writes do not interleave.
-func say(id, kind, text string) { fmt.Printf("%s\t%s\t%s\n", id, kind, text) }
+// reply needs no lock, as a file's writes do not interleave.
+func reply(id, kind, text string) { fmt.Printf("%s\t%s\t%s\n", id, kind, text) }

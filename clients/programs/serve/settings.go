@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Settings are a client's, by name.
+// Settings maps a client's setting names to their values.
 type Settings map[string]string
 
 // The settings that every client gets.
@@ -19,7 +19,7 @@ const (
 // Brokers returns the bootstrap addresses.
 func (s Settings) Brokers() []string { return strings.Split(s[Bootstrap], ",") }
 
-// Parse sets the flags that a program has defined, one for each setting that it knows, and refuses any other setting.
+// Parse sets the flag of each setting's name. A setting that has no flag is an error.
 func (s Settings) Parse(known *flag.FlagSet) error {
 	for name, value := range s {
 		if name == Bootstrap || name == ClientID || name == Group {

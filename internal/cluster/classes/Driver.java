@@ -68,17 +68,17 @@ public final class Driver {
     }
 
     private void serve(Socket test) {
-        // Calls run in order on a thread of their own, so that one that blocks cannot hide the connection's end.
+        // Calls run in order on a thread of their own, so that a blocked call cannot delay noticing a disconnect.
         ExecutorService calls = Executors.newSingleThreadExecutor();
         try (test) {
             BufferedReader in = new BufferedReader(new InputStreamReader(test.getInputStream(), UTF_8));
             for (String line; (line = in.readLine()) != null; ) {
                 String[] call = line.split("\t", -1);
                 consuming = call[1].equals("consume");
-                calls.execute(() -> answer(call[0], () -> perform(call)));
+                calls.execute(() -> answer(call[0], () -> execute(call)));
             }
         } catch (IOException e) {
-            // The test has gone.
+            // The test has disconnected.
         }
         consuming = false;
         calls.shutdownNow();
@@ -94,7 +94,7 @@ public final class Driver {
         try {
             String result = call.call();
             if (result != null) {
-                say(id, "ok", result);
+                reply(id, "ok", result);
             }
         } catch (Exception e) {
             fail(id, e instanceof ExecutionException ? e.getCause() : e);
@@ -102,7 +102,7 @@ public final class Driver {
     }
 
     /** Returns the result, or null if it comes later. */
-    private String perform(String[] call) throws ExecutionException, InterruptedException {
+    private String execute(String[] call) throws ExecutionException, InterruptedException {
         switch (call[1]) {
             case "open" -> open(call);
             case "send" -> {
@@ -140,7 +140,7 @@ public final class Driver {
         byte[] key = call[4].isEmpty() ? null : HEX.parseHex(call[4]);
         producer.send(new ProducerRecord<>(call[2], partition, key, HEX.parseHex(call[5])), (at, failure) -> {
             if (failure == null) {
-                say(call[0], "ok", at.partition() + " " + at.offset());
+                reply(call[0], "ok", at.partition() + " " + at.offset());
             } else {
                 fail(call[0], failure);
             }
@@ -159,16 +159,16 @@ public final class Driver {
     }
 
     private void consume(String id, String topic) {
-        boolean commitsItself = !"false".equals(settings.get("enable.auto.commit"));
+        boolean autoCommit = !"false".equals(settings.get("enable.auto.commit"));
         try (Consumer<byte[], byte[]> member = consumer) {
             member.subscribe(List.of(topic));
             while (consuming) {
                 Map<TopicPartition, OffsetAndMetadata> next = new HashMap<>();
                 for (ConsumerRecord<byte[], byte[]> record : member.poll(Duration.ofMillis(100))) {
-                    say(id, "record", record.partition() + " " + record.offset() + " " + hex(record.key()) + " " + hex(record.value()));
+                    reply(id, "record", record.partition() + " " + record.offset() + " " + hex(record.key()) + " " + hex(record.value()));
                     next.put(new TopicPartition(topic, record.partition()), new OffsetAndMetadata(record.offset() + 1));
                 }
-                if (!commitsItself && !next.isEmpty()) {
+                if (!autoCommit && !next.isEmpty()) {
                     commit(id, next);
                 }
             }
@@ -178,7 +178,7 @@ public final class Driver {
     private void commit(String id, Map<TopicPartition, OffsetAndMetadata> next) {
         try {
             consumer.commitSync(next);
-            next.forEach((partition, offset) -> say(id, "committed", partition.partition() + " " + offset.offset()));
+            next.forEach((partition, offset) -> reply(id, "committed", partition.partition() + " " + offset.offset()));
         } catch (KafkaException e) {
             // The records are read again, or a later commit covers them.
             System.out.println("a commit failed: " + e);
@@ -194,10 +194,10 @@ public final class Driver {
         for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
             text.append(cause == failure ? "" : " Caused by ").append(cause.getClass().getSimpleName()).append(": ").append(cause.getMessage());
         }
-        say(id, "failed", text.toString().replaceAll("\\s+", " "));
+        reply(id, "failed", text.toString().replaceAll("\\s+", " "));
     }
 
-    private synchronized void say(String id, String kind, String text) {
+    private synchronized void reply(String id, String kind, String text) {
         out.print(id + "\t" + kind + "\t" + text + "\n");
         out.flush();
     }

@@ -17,7 +17,7 @@ import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
 
 /**
- * Runs a Kafka node, and serves the numbers in its JMX beans. Usage: Meters HOST:PORT PROPERTIES.
+ * Runs a Kafka node, and serves the numeric attributes of its JMX beans. Usage: Meters HOST:PORT PROPERTIES.
  *
  * <p>Java's own JMX agent would also listen on every interface, and lets its callers run code.
  *
@@ -56,7 +56,7 @@ public final class Meters {
                 answer(pattern, out);
             }
         } catch (IOException e) {
-            // The caller has gone.
+            // The caller has disconnected.
         }
     }
 

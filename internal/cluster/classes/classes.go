@@ -1,9 +1,9 @@
-// Package classes holds the project's Java programs. They are committed compiled, because Kafka's image has no compiler.
+// Package classes holds the project's Java programs. Their class files are committed, because Kafka's image has no compiler.
 package classes
 
 import _ "embed" // for the classes
 
-//go:generate go test -run TestClassesAreTheirSourcesCompiled -update
+//go:generate go test -run TestClassFilesMatchTheirSources -update
 
 // Meters is Meters.class, which runs a node and serves its metrics.
 //

@@ -15,8 +15,8 @@ import (
 
 var update = flag.Bool("update", false, "write the classes instead of comparing them")
 
-func TestClassesAreTheirSourcesCompiled(t *testing.T) {
-	// Another compiler gives other bytes for the same program.
+func TestClassFilesMatchTheirSources(t *testing.T) {
+	// Other javac versions produce different bytes from the same source.
 	if version, _ := exec.CommandContext(t.Context(), "javac", "-version").Output(); !bytes.HasPrefix(version, []byte("javac 17")) {
 		if *update {
 			t.Fatal("put JDK 17's javac first on PATH")
@@ -31,7 +31,7 @@ func TestClassesAreTheirSourcesCompiled(t *testing.T) {
 	}
 	classes, err := os.ReadDir(compiled)
 	if err != nil || len(classes) != len(sources) {
-		t.Fatalf("%d sources gave %v (%v); only one class for each is embedded", len(sources), classes, err)
+		t.Fatalf("%d sources gave %v (%v); each must compile to one class, as only that one is embedded", len(sources), classes, err)
 	}
 	for _, class := range classes {
 		fresh, err := os.ReadFile(filepath.Join(compiled, class.Name()))
@@ -39,7 +39,7 @@ func TestClassesAreTheirSourcesCompiled(t *testing.T) {
 			err = os.WriteFile(class.Name(), fresh, 0o644)
 		}
 		if committed, _ := os.ReadFile(class.Name()); err != nil || !bytes.Equal(committed, fresh) {
-			t.Errorf("%s is not what its source compiles to (%v); run go generate ./internal/cluster/classes", class.Name(), err)
+			t.Errorf("%s does not match its source (%v); run go generate ./internal/cluster/classes", class.Name(), err)
 		}
 	}
 }

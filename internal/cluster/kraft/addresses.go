@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// Listener is one of a node's ports. Every node uses the same numbers, on an
-// address of its own. They lie below the ephemeral range and away from the
-// ports that compose files publish.
+// Listener is one of a node's ports. Every node uses the same port numbers on its
+// own IP address. They are below the ephemeral range, and avoid the ports that
+// compose files usually publish.
 type Listener int
 
 // The listeners.
@@ -18,7 +18,7 @@ const (
 	ClientListener
 	// ContainerListener serves clients on the cluster's Docker network, through the tap.
 	ContainerListener
-	// ObserverListener serves the harness itself, past every link.
+	// ObserverListener serves the harness itself. It bypasses the links, so network faults do not affect it.
 	ObserverListener
 )
 
@@ -30,7 +30,7 @@ func (l Listener) Name() string {
 	return [...]string{"CONTROLLER", "REPLICATION", "CLIENT", "CONTAINER", "OBSERVER"}[l-ControllerListener]
 }
 
-// Advertised is the address by which nodes and tools know a node's listener.
+// Advertised returns the address that a node advertises to other nodes and to tools.
 func (l Listener) Advertised(node int) string {
 	return fmt.Sprintf("%s:%d", HostName(node), l)
 }
@@ -40,18 +40,18 @@ func (l Listener) AdvertisedList(nodes []int) string {
 	return joinEach(nodes, l.Advertised)
 }
 
-func joinEach(nodes []int, word func(int) string) string {
-	words := make([]string, len(nodes))
+func joinEach(nodes []int, format func(int) string) string {
+	items := make([]string, len(nodes))
 	for i, node := range nodes {
-		words[i] = word(node)
+		items[i] = format(node)
 	}
-	return strings.Join(words, ",")
+	return strings.Join(items, ",")
 }
 
 // HostName is the name that a node advertises. Each JVM resolves it to a different link.
 func HostName(node int) string { return fmt.Sprintf("n%d", node) }
 
-// Client stands for every client where a node id is expected.
+// Client is the pseudo node id of all clients.
 const Client = 0
 
 // clientOctet is the source octet of client links; 0 is taken by the real listeners.
@@ -64,12 +64,12 @@ func (s Subnet) ip(source, destination int) string {
 	return fmt.Sprintf("127.%d.%d.%d", s, source, destination)
 }
 
-// Real is where a node listens.
+// Real returns the address that a node itself listens on.
 func (s Subnet) Real(node int, l Listener) string {
 	return fmt.Sprintf("%s:%d", s.ip(0, node), l)
 }
 
-// Link is where the link from one node, or from Client, to a listener accepts connections.
+// Link returns the address of the proxy that connects a node, or Client, to another node's listener.
 func (s Subnet) Link(from, to int, l Listener) string {
 	if from == Client {
 		from = clientOctet
@@ -82,7 +82,7 @@ func (s Subnet) Claim(l Listener) string {
 	return fmt.Sprintf("%s:%d", s.ip(clientOctet, 254), l)
 }
 
-// Tool stands for every tool where a node id is expected.
+// Tool is the pseudo node id of all tools.
 const Tool = MaxNodeID + 1
 
 // ToolHost is an address on which a tool may listen.
@@ -108,7 +108,7 @@ const (
 	ControllerTraffic  = "controller"
 )
 
-// Route is one link: where it listens, and whom it connects.
+// Route describes one link: the nodes that it connects, and its listen and upstream addresses.
 type Route struct {
 	From, To         int
 	Class            string

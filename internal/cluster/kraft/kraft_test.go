@@ -46,7 +46,7 @@ func listenersIn(list string) map[string]string {
 	return addresses
 }
 
-func TestEveryAdvertisedAddressLeadsThroughThePairsOwnLink(t *testing.T) {
+func TestEachPairOfNodesConnectsThroughItsOwnLink(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := NewWithT(t)
 		subnet := Subnet(rapid.IntRange(1, 254).Draw(t, "subnet"))
@@ -71,8 +71,8 @@ func TestEveryAdvertisedAddressLeadsThroughThePairsOwnLink(t *testing.T) {
 	})
 }
 
-func TestEncodeKeepsAnyTextAsItIs(t *testing.T) {
-	// The independent reader cannot join surrogate pairs; the case below covers those.
+func TestEncodeRoundTripsAnyText(t *testing.T) {
+	// The properties library cannot join surrogate pairs; the case below covers those.
 	text := rapid.StringOf(rapid.OneOf(rapid.RuneFrom([]rune(" \t\r\n\f\\=:#!u$")), rapid.Int32Range(1, 0xd7ff)))
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.MapOf(text.Filter(func(key string) bool { return key != "" }), text).Draw(t, "properties")
@@ -83,7 +83,7 @@ func TestEncodeKeepsAnyTextAsItIs(t *testing.T) {
 	NewWithT(t).Expect(string(Encode(map[string]string{"a": "\U0001F600"}))).To(Equal(`a=\ud83d\ude00` + "\n"))
 }
 
-func TestSettingsWinInOrder(t *testing.T) {
+func TestSettingsPrecedence(t *testing.T) {
 	g := NewWithT(t)
 	topology := Topology{Nodes: Layout(2, 0), Settings: map[string]string{"num.io.threads": "5", "background.threads": "6"}}
 	node := Node{ID: 2, Broker: true, Settings: map[string]string{"background.threads": "7"}}
@@ -94,7 +94,7 @@ func TestSettingsWinInOrder(t *testing.T) {
 	g.Expect(topology.Properties(node, Placement{})).NotTo(HaveKey("broker.session.timeout.ms"))
 }
 
-func TestEverySettingOfTheWiringIsRefused(t *testing.T) {
+func TestUsersCannotOverrideTheWiring(t *testing.T) {
 	for _, dynamic := range []bool{false, true} {
 		topology := Topology{Nodes: Layout(1, 0), Dynamic: dynamic}
 		for key := range topology.Wiring(Node{ID: 1, Broker: true, Controller: true, Rack: "east"}, Placement{}) {

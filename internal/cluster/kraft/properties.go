@@ -45,7 +45,7 @@ func (t Topology) internalTopicSettings() map[string]string {
 	}
 }
 
-// Wiring returns the properties that make a node part of this cluster, and no tuning.
+// Wiring returns the properties that a node needs to join this cluster: its id, roles, listeners, directories and quorum.
 func (t Topology) Wiring(node Node, at Placement) map[string]string {
 	var listeners, advertised, protocols []string
 	listen := func(l Listener, address string) {
@@ -103,7 +103,7 @@ func voterAddress(node int) string {
 	return fmt.Sprintf("%d@%s", node, ControllerListener.Advertised(node))
 }
 
-// Encode writes a Java properties file in which every key and value stays text.
+// Encode returns a Java properties file, with every key and value escaped.
 func Encode(properties map[string]string) []byte {
 	var out []byte
 	for _, key := range slices.Sorted(maps.Keys(properties)) {

@@ -48,7 +48,7 @@ var shortTimers = map[string]string{
 	"group.share.min.heartbeat.interval.ms":         "500",
 	"group.share.session.timeout.ms":                "10000",
 	"group.share.min.session.timeout.ms":            "1000",
-	// A share group whose first join a fault interrupts gets no partitions for this long.
+	// A share group gets no partitions for this long if a fault interrupts its first join.
 	"group.share.initialize.retry.interval.ms": "5000",
 }
 
@@ -58,7 +58,7 @@ const (
 	diskReason   = "the harness formats and removes the storage; set LogDirs for several directories"
 )
 
-// reserved gives the reason why each setting is the harness's own.
+// reserved lists the settings that users may not set, each with the reason.
 var reserved = map[string]string{
 	"node.id":                             "node ids start at 1, brokers first",
 	"broker.id":                           "node ids start at 1, brokers first",
@@ -78,7 +78,7 @@ var reserved = map[string]string{
 	"metadata.log.dir":                    diskReason,
 }
 
-// needBrokers are the settings above whose value an internal topic can never be created or written.
+// needBrokers lists the settings that may not exceed the number of brokers, or an internal topic could never be created or written.
 var needBrokers = []string{
 	"default.replication.factor",
 	"offsets.topic.replication.factor",
@@ -89,7 +89,7 @@ var needBrokers = []string{
 	"min.insync.replicas",
 }
 
-// CheckSettings returns every reason why a cluster of this many brokers cannot take the settings.
+// CheckSettings returns an error for each setting that is invalid on a cluster with this many brokers.
 func CheckSettings(settings map[string]string, brokers int) []error {
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
@@ -99,7 +99,7 @@ func CheckSettings(settings map[string]string, brokers int) []error {
 			problems = append(problems, fmt.Errorf("%q is not the name of a setting; write one such as \"compression.type\"", key))
 		case strings.HasPrefix(key, "KAFKA_"):
 			property := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(key, "KAFKA_"), "_", "."))
-			problems = append(problems, fmt.Errorf("%s is an image's variable, which Kafka would ignore; write %q", key, property))
+			problems = append(problems, fmt.Errorf("%s is an environment variable of the Docker image, which Kafka would ignore; write %q", key, property))
 		case reserved[key] != "":
 			problems = append(problems, fmt.Errorf("%s would break the cluster's wiring; remove it: %s", key, reserved[key]))
 		case slices.Contains(needBrokers, key) && count > brokers:

@@ -33,7 +33,7 @@ type UUID [16]byte
 // NamedUUID derives an id from a name.
 func NamedUUID(name string) UUID {
 	sum := sha256.Sum256([]byte(name))
-	// Kafka's tools would take an id that starts with a dash for a flag.
+	// Avoid a leading dash, which Kafka's tools would read as a flag.
 	sum[0] &= 0x7f
 	return UUID(sum[:16])
 }
@@ -56,13 +56,13 @@ func Meta(cluster UUID, node int, directory UUID) []byte {
 	})
 }
 
-// QuorumFormatFlags returns what the storage tool must be told about the quorum.
-// A founder is a controller that is a voter from the start.
-func (t Topology) QuorumFormatFlags(founder bool) []string {
+// QuorumFormatFlags returns the quorum flags for kafka-storage format.
+// initialVoter is true for a controller that is a voter from the start.
+func (t Topology) QuorumFormatFlags(initialVoter bool) []string {
 	switch {
 	case !t.Dynamic:
 		return nil
-	case !founder:
+	case !initialVoter:
 		return []string{"--no-initial-controllers"}
 	}
 	return []string{"--initial-controllers", joinEach(t.Controllers(), func(node int) string {

@@ -1,4 +1,4 @@
-// Package kraft turns a topology into node properties, hosts files and routes. It is pure.
+// Package kraft turns a topology into node properties, hosts files and routes. It does no I/O.
 package kraft
 
 import (
@@ -15,7 +15,7 @@ type Node struct {
 	ID                 int
 	Broker, Controller bool
 	Rack               string
-	// Settings win over the topology's.
+	// Settings override the topology's settings.
 	Settings map[string]string
 }
 
@@ -40,7 +40,7 @@ type Topology struct {
 	// LogDirs is the number of data directories on each broker.
 	LogDirs  int
 	Settings map[string]string
-	// Realm secures the listeners for clients.
+	// Realm holds the security options and secrets of the client listeners.
 	Realm secure.Realm
 }
 

@@ -6,15 +6,15 @@ import (
 	"strings"
 )
 
-// DefaultVersion is the Kafka that runs when none is named.
+// DefaultVersion is the Kafka version that runs unless the user chooses another.
 const DefaultVersion = "4.4.0"
 
-// newest holds the latest known release of each supported line.
+// newest holds the latest known release of each supported minor version.
 var newest = map[string]string{"4.0": "4.0.2", "4.1": "4.1.2", "4.2": "4.2.2", "4.3": "4.3.2", "4.4": DefaultVersion}
 
 var versionPattern = regexp.MustCompile(`^(\d+\.\d+)(\.\d+)?$`)
 
-// ResolveVersion turns "4.1" into that line's newest release, and accepts any release of a supported line.
+// ResolveVersion turns "4.1" into the newest 4.1 release. It returns a full version unchanged if its minor version is supported.
 func ResolveVersion(version string) (string, error) {
 	match := versionPattern.FindStringSubmatch(version)
 	switch {
@@ -26,14 +26,14 @@ func ResolveVersion(version string) (string, error) {
 	return version, nil
 }
 
-// VersionMatches reports whether a release is the one asked for, or of the line asked for.
+// VersionMatches reports whether release, such as "4.1.2", matches wanted, such as "4.1.2" or "4.1".
 func VersionMatches(release, wanted string) bool {
 	return release == wanted || strings.HasPrefix(release, wanted+".")
 }
 
 var serverJar = regexp.MustCompile(`^kafka_2\.\d+-(\d+\.\d+\.\d+).*\.jar$`)
 
-// VersionOf reads Kafka's version from the names of its jars. It is empty if the server's is missing.
+// VersionOf reads Kafka's version from the names of its jars. It returns "" if the server jar is missing.
 func VersionOf(jars []string) string {
 	for _, jar := range jars {
 		if match := serverJar.FindStringSubmatch(jar); match != nil {

@@ -1,4 +1,4 @@
-// Package probe puts Kafka requests to one node at a time, past every link.
+// Package probe sends Kafka requests directly to one node. It bypasses the links, so network faults do not affect it.
 package probe
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 )
 
-// requestLimit keeps one silent node from using up a whole wait.
-const requestLimit = 10 * time.Second
+// requestTimeout stops one unresponsive node from using up the caller's whole timeout.
+const requestTimeout = 10 * time.Second
 
 // Address is one role of one node.
 type Address struct {
@@ -30,7 +30,7 @@ func Broker(node int) Address { return Address{node, kraft.ObserverListener} }
 // Controller addresses a node's controller role.
 func Controller(node int) Address { return Address{node, kraft.ControllerListener} }
 
-// Prober keeps idle clients. A request has a client to itself, so it never queues behind one that hangs.
+// Prober is a pool of clients. Each request gets its own client, so it never queues behind a request that hangs.
 type Prober struct {
 	dial func(context.Context, Address) (net.Conn, error)
 
@@ -54,10 +54,10 @@ func Ask[Response kmsg.Response](ctx context.Context, p *Prober, at Address, req
 }
 
 func (p *Prober) ask(ctx context.Context, at Address, request kmsg.Request) (kmsg.Response, error) {
-	ctx, cancel := await.Within(ctx, requestLimit)
+	ctx, cancel := await.Within(ctx, requestTimeout)
 	defer cancel()
 	if client := p.take(at); client != nil {
-		// The node may have restarted since this client last spoke to it; then a new one tries.
+		// The node may have restarted since this client was last used, so retry a failure with a new client.
 		if response, err := p.send(ctx, at, client, request); err == nil || ctx.Err() != nil {
 			return response, err
 		}
@@ -76,7 +76,7 @@ func (p *Prober) ask(ctx context.Context, at Address, request kmsg.Request) (kms
 
 func (p *Prober) send(ctx context.Context, at Address, client *kgo.Client, request kmsg.Request) (kmsg.Response, error) {
 	response, err := client.SeedBrokers()[0].Request(ctx, request)
-	if err != nil || !p.keep(at, client) {
+	if err != nil || !p.put(at, client) {
 		client.Close()
 	}
 	return response, err
@@ -93,7 +93,7 @@ func (p *Prober) take(at Address) *kgo.Client {
 	return clients[0]
 }
 
-func (p *Prober) keep(at Address, client *kgo.Client) bool {
+func (p *Prober) put(at Address, client *kgo.Client) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle != nil {
@@ -102,7 +102,7 @@ func (p *Prober) keep(at Address, client *kgo.Client) bool {
 	return p.idle != nil
 }
 
-// Close ends the idle connections; a request in flight ends its own.
+// Close closes the idle clients. A client that is in use is closed when its request ends.
 func (p *Prober) Close() {
 	p.mu.Lock()
 	idle := p.idle

@@ -14,10 +14,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// internalTopics are indexed by the kind of coordinator that keeps its state in them.
+// internalTopics maps each coordinator type to the topic that stores its state.
 var internalTopics = [...]string{GroupCoordinator: "__consumer_offsets", TransactionCoordinator: "__transaction_state"}
 
-// AwaitBrokers returns once each broker lists them all, which only unfenced ones are.
+// AwaitBrokers waits until every broker's metadata lists all the brokers, which means that none is fenced.
 func (p *Prober) AwaitBrokers(ctx context.Context, brokers []int) error {
 	return awaitEach(ctx, brokers, errmsg.Nodes(brokers)+" in every broker's metadata", func(ctx context.Context, broker int) error {
 		// Naming a topic keeps the answer short.
@@ -36,11 +36,11 @@ func (p *Prober) AwaitBrokers(ctx context.Context, brokers []int) error {
 	})
 }
 
-// AwaitWarm returns once no client's first produce, group join or transaction would have to
-// wait. Kafka creates its internal topics and fetches producer ids only when first asked.
+// AwaitWarm waits until a client's first produce, group join or transaction can be served
+// at once. Kafka creates its internal topics and fetches producer ids only when first asked.
 func (p *Prober) AwaitWarm(ctx context.Context, brokers []int) error {
 	return awaitEach(ctx, brokers, "the internal topics, their coordinators and producer ids", func(ctx context.Context, broker int) error {
-		// Each of these sets work going, so none may wait for another.
+		// Each call starts work in the broker, so make all three even if one fails.
 		create := broker == brokers[0]
 		return errors.Join(
 			p.coordinatorsReady(ctx, broker, GroupCoordinator, create),
@@ -98,8 +98,8 @@ func (p *Prober) coordinatorsReady(ctx context.Context, broker int, kind int8, c
 	return err
 }
 
-// keyOfPartition returns a group or transaction id that is stored in a partition. Kafka
-// takes Java's hash of the id, and that of a single character is its code point.
+// keyOfPartition returns a group or transaction id that maps to the partition. Kafka
+// uses the id's Java hash code, which for a single character is its code point.
 func keyOfPartition(partition, partitions int) string {
 	const firstLetter = 'A'
 	return string(rune((firstLetter/partitions+1)*partitions + partition))

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Metadata returns one broker's own view of some topics, or of all if none is named.
+// Metadata returns one broker's view of the named topics, or of all topics if none is named.
 func (p *Prober) Metadata(ctx context.Context, broker int, topics ...string) (*kmsg.MetadataResponse, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range topics {
@@ -20,7 +20,7 @@ func (p *Prober) Metadata(ctx context.Context, broker int, topics ...string) (*k
 	return Ask[*kmsg.MetadataResponse](ctx, p, Broker(broker), request)
 }
 
-// Quorum returns a controller's description of the quorum, or nil if it does not lead it.
+// Quorum returns a controller's description of the quorum, or nil if that controller is not the leader.
 func (p *Prober) Quorum(ctx context.Context, controller int) (*kmsg.DescribeQuorumResponseTopicPartition, error) {
 	request := kmsg.NewPtrDescribeQuorumRequest()
 	request.Topics = []kmsg.DescribeQuorumRequestTopic{{
@@ -47,7 +47,7 @@ const (
 	TransactionCoordinator int8 = 1
 )
 
-// Coordinator returns the broker that one broker believes to coordinate a key.
+// Coordinator asks one broker for the coordinator of a group or transaction id.
 func (p *Prober) Coordinator(ctx context.Context, broker int, kind int8, key string) (int, error) {
 	request := kmsg.NewPtrFindCoordinatorRequest()
 	request.CoordinatorType, request.CoordinatorKeys = kind, []string{key}
@@ -59,19 +59,19 @@ func (p *Prober) Coordinator(ctx context.Context, broker int, kind int8, key str
 	return int(found.NodeID), Refusal(found.ErrorCode, nil)
 }
 
-type refusal struct {
+type responseError struct {
 	code    *kerr.Error
 	message string
 }
 
-func (r refusal) Error() string { return fmt.Sprintf("%s: %s", r.code.Message, r.message) }
-func (r refusal) Unwrap() error { return r.code }
+func (r responseError) Error() string { return fmt.Sprintf("%s: %s", r.code.Message, r.message) }
+func (r responseError) Unwrap() error { return r.code }
 
-// Refusal turns an error code into an error, in the node's own words if it gave any.
+// Refusal turns a Kafka error code into an error, with the node's error message if there is one.
 func Refusal(code int16, message *string) error {
 	err := kerr.ErrorForCode(code)
 	if typed, ok := errors.AsType[*kerr.Error](err); ok && message != nil && *message != "" {
-		return refusal{typed, *message}
+		return responseError{typed, *message}
 	}
 	return err
 }

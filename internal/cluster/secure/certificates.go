@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// validity outlasts any run. It starts as long before now, for a container whose clock is behind.
+// validity is how long a certificate is valid, both before and after now, in case a container's clock is behind.
 const validity = 365 * 24 * time.Hour
 
 // authority signs one cluster's certificates. Its key is never stored.
@@ -34,9 +34,9 @@ func newAuthority() (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := template("kraftchaos")
-	own.IsCA, own.KeyUsage = true, x509.KeyUsageCertSign
-	signed, err := x509.CreateCertificate(rand.Reader, own, own, key.Public(), key)
+	root := template("kraftchaos")
+	root.IsCA, root.KeyUsage = true, x509.KeyUsageCertSign
+	signed, err := x509.CreateCertificate(rand.Reader, root, root, key.Public(), key)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func newAuthority() (*authority, error) {
 	return &authority{certificate, key, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})}, err
 }
 
-// issue makes a server's identity if it has hosts, and otherwise a client's.
+// issue returns a server certificate for hosts, or a client certificate if there are no hosts.
 func (a *authority) issue(name string, hosts []string) (Identity, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -66,7 +66,7 @@ func (a *authority) issue(name string, hosts []string) (Identity, error) {
 	}, err
 }
 
-// Config returns one that trusts an authority, as a client or as a server, and presents an identity if that has a certificate.
+// Config returns a client or server TLS config that trusts the given CA. It presents own's certificate, if there is one.
 func Config(authority []byte, own Identity) *tls.Config {
 	trusted := x509.NewCertPool()
 	trusted.AppendCertsFromPEM(authority)
@@ -77,7 +77,7 @@ func Config(authority []byte, own Identity) *tls.Config {
 	return config
 }
 
-// Front returns how the tap meets clients, which is nil without TLS.
+// Front returns the TLS config with which the tap accepts clients, or nil if TLS is off.
 func (r Realm) Front() *tls.Config {
 	if !r.TLS {
 		return nil
@@ -89,7 +89,8 @@ func (r Realm) Front() *tls.Config {
 	return config
 }
 
-// Back returns how the tap meets a broker for a client: as the same user, so that the broker's own rules decide.
+// Back returns the TLS config with which the tap dials a broker for a client.
+// It presents that user's certificate, so that the broker applies that user's ACLs.
 func (r Realm) Back(user string) *tls.Config {
 	config := Config(r.Authority, r.Identities[user])
 	config.ServerName = "localhost"

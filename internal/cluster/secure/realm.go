@@ -1,4 +1,4 @@
-// Package secure makes a cluster's certificates and passwords, and the settings by which brokers demand them.
+// Package secure generates a cluster's certificates and passwords, and the broker settings that require them.
 package secure
 
 import (
@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Admin is the user that every secured cluster has, and that no ACL restricts.
+// Admin is the superuser of every secured cluster.
 const Admin = "admin"
 
 // The SASL mechanisms.
@@ -19,32 +19,32 @@ const (
 	ScramSHA512 = "SCRAM-SHA-512"
 )
 
-// Options says what the client listeners demand.
+// Options says what the client listeners require.
 type Options struct {
 	// Mutual needs TLS.
 	TLS, Mutual bool
 	SASL        string
 	ACLs        bool
-	// Users are those besides Admin. Their names are safe in a JAAS entry and in a certificate.
+	// Users lists the users other than Admin. The names must be safe to put in a JAAS entry and in a certificate.
 	Users []string
 }
 
-// Identity is how one user, or a broker, proves who it is. The certificate and the key are PEM.
+// Identity holds the credentials of a user or a broker. The certificate and the key are PEM-encoded.
 type Identity struct {
 	Password         string
 	Certificate, Key []byte
 }
 
-// Realm is a cluster's secrets. It is plain data, and never changes.
+// Realm holds a cluster's security options and secrets. It is plain data, and never changes.
 type Realm struct {
 	Options
-	// Authority is the certificate that signed all others, as PEM.
+	// Authority is the PEM-encoded CA certificate.
 	Authority  []byte
 	Broker     Identity
 	Identities map[string]Identity
 }
 
-// New makes a realm whose brokers are known by loopback and by some more host names.
+// New generates the secrets. The broker certificate is valid for loopback and for hosts.
 func New(options Options, hosts ...string) (Realm, error) {
 	realm := Realm{Options: options, Identities: map[string]Identity{}}
 	var signer *authority
@@ -85,11 +85,11 @@ func (o Options) Protocol() string {
 	return protocol
 }
 
-// Settings returns the properties that secure some listeners, named as Kafka's settings name them.
+// Settings returns the broker properties that secure the named listeners.
 func (r Realm) Settings(listeners ...string) map[string]string {
 	settings := map[string]string{}
 	if r.ACLs {
-		// The nodes and the observer use listeners that demand nothing, and so are anonymous.
+		// The nodes and the observer use listeners without authentication, so they are anonymous.
 		settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 		settings["super.users"] = "User:ANONYMOUS;User:" + Admin
 	}

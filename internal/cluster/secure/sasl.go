@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-// Mechanism returns how a franz-go client logs in, which is nil if name is none.
+// Mechanism returns the named SASL mechanism for franz-go, or nil if the name is empty or unknown.
 func Mechanism(name, user, password string) sasl.Mechanism {
 	switch name {
 	case Plain:
@@ -25,9 +25,9 @@ func Mechanism(name, user, password string) sasl.Mechanism {
 	return nil
 }
 
-// ScramRequest returns the one that stores every user's salted password in the cluster. It is nil without SCRAM.
+// ScramRequest returns a request that stores every user's salted password in the cluster, or nil if SCRAM is off.
 func (r Realm) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
-	const fewestIterations = 4096
+	const minIterations = 4096
 	number, digest := int8(1), sha256.New
 	if r.SASL == ScramSHA512 {
 		number, digest = 2, sha512.New
@@ -37,12 +37,12 @@ func (r Realm) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
 	request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
 	for user, identity := range r.Identities {
 		salt := []byte(rand.Text())
-		salted, err := pbkdf2.Key(digest, identity.Password, salt, fewestIterations, digest().Size())
+		salted, err := pbkdf2.Key(digest, identity.Password, salt, minIterations, digest().Size())
 		if err != nil {
 			return nil, err
 		}
 		request.Upsertions = append(request.Upsertions, kmsg.AlterUserSCRAMCredentialsRequestUpsertion{
-			Name: user, Mechanism: number, Iterations: fewestIterations, Salt: salt, SaltedPassword: salted,
+			Name: user, Mechanism: number, Iterations: minIterations, Salt: salt, SaltedPassword: salted,
 		})
 	}
 	return request, nil

@@ -24,7 +24,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/local"
 )
 
-// stockFlags are those of Kafka's kafka-run-class.sh, without remote JMX and GC logs.
+// stockFlags are the JVM flags from kafka-run-class.sh, without remote JMX and GC logs.
 var stockFlags = []string{
 	"-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",
 	"-XX:+ExplicitGCInvokesConcurrent", "-XX:MaxInlineLevel=15", "-Djava.awt.headless=true",
@@ -44,16 +44,16 @@ const (
 
 // baseline starts three nodes as a compose file does: each formats its storage in a JVM of its
 // own, and then runs with Kafka's flags and settings. The nodes connect directly, and the clock
-// starts only once there is a place to run them; both favour the baseline.
+// starts only after the runtime's site is open; both favour the baseline.
 type baseline struct {
 	name    string
 	runtime runtime.Runtime
 	kafka   runtime.Kafka
-	// flags returns those for a main class.
+	// flags returns the JVM flags for a main class.
 	flags func(site runtime.Site, main string) []string
 }
 
-// baselinesOn returns stock, and stock with a class-data archive for each of its two JVMs, as the official image has.
+// baselinesOn returns two baselines: stock, and stock with a class-data archive for each of its two JVMs, as the official image has.
 func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
 	cached, err := cache.Open(os.Stderr)
 	must(b, err)
@@ -68,7 +68,7 @@ func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
 	stock.kafka, err = stock.runtime.Install(b.Context(), os.Getenv("KRAFTCHAOS_KAFKA"))
 	must(b, err)
 
-	archived, archives := stock, stock.train(b)
+	archived, archives := stock, stock.buildArchives(b)
 	archived.name, archived.flags = "archived", func(site runtime.Site, main string) []string {
 		archive, err := site.Share(filepath.Join(archives, main))
 		must(b, err)
@@ -78,8 +78,8 @@ func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
 	return []baseline{stock, archived}
 }
 
-// train returns a folder with an archive for each main class, of what the active controller's node loaded.
-func (s baseline) train(b *testing.B) (archives string) {
+// buildArchives returns a folder with an archive for each main class, built from the classes that the active controller's node loaded.
+func (s baseline) buildArchives(b *testing.B) (archives string) {
 	archives = b.TempDir()
 	s.flags = func(_ runtime.Site, main string) []string {
 		return []string{"-XX:DumpLoadedClassList=" + main + ".txt"}

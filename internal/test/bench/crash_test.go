@@ -25,7 +25,7 @@ import (
 )
 
 // BenchmarkLeaderCrash runs the README's test: start, 100 acks, kill, 100 acks, heal, verify, tear down.
-// The leader is never the active controller, whose death would add an election for every contender.
+// The leader is never the active controller, because killing that would add an election to every measurement.
 func BenchmarkLeaderCrash(b *testing.B) {
 	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
 		baselines, config := baselinesOn(b, runtime), harness.Config{Brokers: 3, Runtime: runtime}
@@ -34,10 +34,10 @@ func BenchmarkLeaderCrash(b *testing.B) {
 			"":        chaos.Kill,
 			"-fenced": func(target chaos.Target) chaos.Fault { return chaos.Kill(target).FenceNow() },
 		}
-		taken := take(b, func(taken samples) {
+		results := sample(b, func(results samples) {
 			record := func(name string, whole, failover time.Duration) {
-				taken.add(name+"-s", whole.Seconds())
-				taken.add(name+"-failover-s", failover.Seconds())
+				results.add(name+"-s", whole.Seconds())
+				results.add(name+"-failover-s", failover.Seconds())
 			}
 			for _, baseline := range baselines {
 				var failover time.Duration
@@ -48,24 +48,24 @@ func BenchmarkLeaderCrash(b *testing.B) {
 				whole, failover := crashLeader(b, start, kill)
 				record("ours"+suffix, whole, failover)
 
-				// The second lease waits for the repair after the first, as each one in a package of such tests does.
+				// Time the second lease. It waits for the cluster to be restored, as most tests in a package do.
 				shared := kafkatest.Share(config)
 				crashLeader(b, shared.Lease, kill)
 				whole, _ = crashLeader(b, shared.Lease, kill)
-				taken.add("leased"+suffix+"-s", whole.Seconds())
+				results.add("leased"+suffix+"-s", whole.Seconds())
 				must(b, shared.Stop())
 			}
 		})
 		for suffix := range kills {
-			taken.reportRatio(b, "stock-failover-s", "ours"+suffix+"-failover-s")
-			taken.reportRatio(b, "stock-s", "ours"+suffix+"-s")
-			taken.reportRatio(b, "stock-s", "leased"+suffix+"-s")
+			results.reportRatio(b, "stock-failover-s", "ours"+suffix+"-failover-s")
+			results.reportRatio(b, "stock-s", "ours"+suffix+"-s")
+			results.reportRatio(b, "stock-s", "leased"+suffix+"-s")
 		}
 	})
 }
 
-// eager is every contender's client, whose own timers must not hide the cluster's.
-var eager = []kgo.Opt{
+// fastRetries configures every client here, so that its backoff does not hide the cluster's failover time.
+var fastRetries = []kgo.Opt{
 	kgo.ProducerLinger(0), kgo.MetadataMinAge(50 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 }
 
@@ -73,12 +73,12 @@ func replicasAvoiding(controller int) []int {
 	return []int{controller%3 + 1, (controller+1)%3 + 1, controller}
 }
 
-// slowest keeps the time of the slowest send, which is the one that met the dead leader.
+// slowest keeps the duration of the slowest send, which is the one that went to the dead leader.
 type slowest struct{ atomic.Int64 }
 
 func (s *slowest) note(began time.Time) { s.Store(max(s.Load(), int64(time.Since(began)))) }
 
-// oneTest is a test within a benchmark, whose clean-up is timed with it.
+// oneTest is a test within a benchmark. It collects its cleanups, so that they can be timed too.
 type oneTest struct {
 	testing.TB
 	cleanups []func()
@@ -98,7 +98,7 @@ func crashLeader(b *testing.B, get func(testing.TB) *kafkatest.Cluster, kill fun
 	}()
 	k := get(t)
 	topic := k.CreateTopic(harness.Topic{Placement: [][]int{replicasAvoiding(k.State().Quorum.Leader)}, MinISR: 2})
-	publish := fixtures.Publisher(fixtures.Client(t, k, eager...), topic)
+	publish := fixtures.Publisher(fixtures.Client(t, k, fastRetries...), topic)
 	load := k.Produce(topic, func(ctx context.Context, key, value []byte) error {
 		defer send.note(time.Now())
 		return publish(ctx, key, value)
@@ -112,7 +112,7 @@ func crashLeader(b *testing.B, get func(testing.TB) *kafkatest.Cluster, kill fun
 	return whole, failover
 }
 
-// crashLeader does the same by hand, at the same 200 records a second. It does not wait for the internal topics, which it has no use for.
+// crashLeader runs the same test on a stock cluster, also at 200 records a second. It does not need the internal topics, so it does not wait for them.
 func (c *stockCluster) crashLeader() (failover time.Duration) {
 	const topic, half = "orders", 100
 	controller := c.activeController()
@@ -125,7 +125,7 @@ func (c *stockCluster) crashLeader() (failover time.Duration) {
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		return c.dial(ctx, probe.Broker(1+slices.Index(seeds, address)))
 	}
-	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(dial), kgo.DefaultProduceTopic(topic)}, eager...)...)
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(dial), kgo.DefaultProduceTopic(topic)}, fastRetries...)...)
 	must(c.b, err)
 	defer client.Close()
 

@@ -9,7 +9,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
-// rounds is how many samples one iteration takes. go test would stop after one, as each is so long.
+// rounds is how many samples one iteration takes. A sample takes so long that go test would stop after one.
 const rounds = 3
 
 func must(b *testing.B, err error) {
@@ -24,27 +24,25 @@ type samples map[string][]float64
 
 func (s samples) add(unit string, value float64) { s[unit] = append(s[unit], value) }
 
-func (s samples) median(unit string) float64 {
-	return slices.Sorted(slices.Values(s[unit]))[len(s[unit])/2]
-}
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// take calls round several times, in each of which the contenders take turns, and reports the medians.
-func take(b *testing.B, round func(samples)) samples {
-	taken := samples{}
+// sample calls round several times, and reports the medians. Each round measures every setup once.
+func sample(b *testing.B, round func(samples)) samples {
+	results := samples{}
 	for b.Loop() {
 		for range rounds {
-			round(taken)
+			round(results)
 		}
 	}
-	for unit := range taken {
-		b.ReportMetric(taken.median(unit), unit)
+	for unit := range results {
+		b.ReportMetric(median(results[unit]), unit)
 	}
 	b.ReportMetric(0, "ns/op")
-	return taken
+	return results
 }
 
 func (s samples) reportRatio(b *testing.B, numerator, denominator string) {
-	b.ReportMetric(s.median(numerator)/s.median(denominator), numerator+"/"+denominator)
+	b.ReportMetric(median(s[numerator])/median(s[denominator]), numerator+"/"+denominator)
 }
 
 // onEachRuntime measures with warm caches, on the runtime that KRAFTCHAOS_RUNTIME names or else on both.

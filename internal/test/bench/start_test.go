@@ -8,40 +8,40 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
-func startOurs(b *testing.B, config harness.Config, taken samples) {
+func startOurs(b *testing.B, config harness.Config, results samples) {
 	began := time.Now()
 	cluster, err := harness.Start(b.Context(), config)
 	must(b, err)
 	defer func() { must(b, cluster.Stop()) }()
-	taken.add("ours-s", time.Since(began).Seconds())
+	results.add("ours-s", time.Since(began).Seconds())
 	var memory int64
 	for node := 1; node <= config.Brokers; node++ {
 		usage, err := cluster.Usage(node)
 		must(b, err)
 		memory += usage.Memory
 	}
-	taken.add("ours-MB", float64(memory)/1e6)
+	results.add("ours-MB", float64(memory)/1e6)
 }
 
 // BenchmarkStart starts three combined nodes. Ready means the same for all:
-// the internal topics are loaded and producer ids are at hand.
+// the internal topics are loaded and producer ids are available.
 func BenchmarkStart(b *testing.B) {
 	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
 		baselines := baselinesOn(b, runtime)
-		taken := take(b, func(taken samples) {
-			startOurs(b, harness.Config{Brokers: 3, Runtime: runtime}, taken)
+		results := sample(b, func(results samples) {
+			startOurs(b, harness.Config{Brokers: 3, Runtime: runtime}, results)
 			for _, baseline := range baselines {
 				baseline.run(b, func(c *stockCluster) {
-					taken.add(baseline.name+"-brokers-up-s", time.Since(c.began).Seconds())
+					results.add(baseline.name+"-brokers-up-s", time.Since(c.began).Seconds())
 					must(b, c.prober.AwaitWarm(c.ctx, c.topology.Brokers()))
-					taken.add(baseline.name+"-s", time.Since(c.began).Seconds())
-					taken.add(baseline.name+"-MB", float64(c.memory())/1e6)
+					results.add(baseline.name+"-s", time.Since(c.began).Seconds())
+					results.add(baseline.name+"-MB", float64(c.memory())/1e6)
 				})
 			}
 		})
 		for _, baseline := range baselines {
-			taken.reportRatio(b, baseline.name+"-s", "ours-s")
-			taken.reportRatio(b, "ours-MB", baseline.name+"-MB")
+			results.reportRatio(b, baseline.name+"-s", "ours-s")
+			results.reportRatio(b, "ours-MB", baseline.name+"-MB")
 		}
 	})
 }
@@ -51,7 +51,7 @@ func BenchmarkSize(b *testing.B) {
 	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
 		for nodes := 1; nodes <= 9; nodes += 2 {
 			b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
-				take(b, func(taken samples) { startOurs(b, harness.Config{Brokers: nodes, Runtime: runtime}, taken) })
+				sample(b, func(results samples) { startOurs(b, harness.Config{Brokers: nodes, Runtime: runtime}, results) })
 			})
 		}
 	})

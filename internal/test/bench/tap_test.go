@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"net"
-	"slices"
 	"testing"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 )
 
-// BenchmarkTap takes turns between a client that dials the broker itself and one that
-// goes through the tap and its link, and reports medians. Only the local runtime has a direct way.
+// BenchmarkTap alternates between a client that dials the broker itself and one that
+// goes through the tap and its link, and reports medians. Only the local runtime allows a direct connection.
 func BenchmarkTap(b *testing.B) {
 	cluster, err := harness.Start(b.Context(), harness.Config{Brokers: 1, Runtime: harness.Local})
 	must(b, err)
@@ -48,13 +47,13 @@ func BenchmarkTap(b *testing.B) {
 		must(b, client.ProduceSync(b.Context(), &kgo.Record{Value: value}).FirstErr())
 		return time.Since(began).Seconds() * 1000
 	}
-	// compare leaves out as many turns as it counts, in which the broker warms up.
+	// compare discards the first half of its measurements, while the broker warms up.
 	compare := func(turns int, measure func(*kgo.Client) float64) (ofTapped, ofDirect float64) {
 		var first, second []float64
 		for range 2 * turns {
 			first, second = append(first, measure(tapped)), append(second, measure(direct))
 		}
-		return slices.Sorted(slices.Values(first[turns:]))[turns/2], slices.Sorted(slices.Values(second[turns:]))[turns/2]
+		return median(first[turns:]), median(second[turns:])
 	}
 	for b.Loop() {
 		tappedRate, directRate := compare(5, throughput)

@@ -1,9 +1,9 @@
-// Package driver turns a client in another process into a workload. It builds on the public packages only.
+// Package driver runs a Kafka client in another process as a workload, through the public packages.
 //
 // The protocol has one line for each call, "ID VERB ARGUMENT...", and for each answer, "ID KIND TEXT", with tabs
-// between the fields. A call ends with the kind ok or failed. Keys and values are in hexadecimal, and an empty key is none.
+// between the fields. A call ends with the kind ok or failed. Keys and values are in hexadecimal, and an empty key means no key.
 //
-//	open ROLE NAME=VALUE...           becomes a producer, a consumer or an admin client
+//	open ROLE NAME=VALUE...           creates a producer, a consumer or an admin client
 //	send TOPIC PARTITION KEY VALUE    ok PARTITION OFFSET; the partition -1 leaves the choice to the client
 //	cancel ID                         cancels a send's context, in a client that has one
 //	consume TOPIC                     record PARTITION OFFSET KEY VALUE, and committed PARTITION OFFSET, until stop
@@ -29,7 +29,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/workload"
 )
 
-// Role is what a client is for.
+// Role is the type of a client.
 type Role string
 
 // The roles.
@@ -39,14 +39,24 @@ const (
 	Admin    Role = "admin"
 )
 
-// Settings are a client's, by the names that its program knows.
+// Settings configure a client. Each driver program defines its own names.
 type Settings map[string]string
+
+// ParseSettings parses "name=value" pairs. A later pair overrides an earlier one.
+func ParseSettings(pairs ...string) Settings {
+	settings := Settings{}
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		settings[name] = value
+	}
+	return settings
+}
 
 // AnyPartition leaves the choice of a partition to the client.
 const AnyPartition = -1
 
-// ErrGone is the outcome of the calls that were open when the connection ended.
-var ErrGone = errors.New("the client's program has gone")
+// ErrDisconnected is returned by every call that is pending or made after the connection ends.
+var ErrDisconnected = errors.New("the client's program has disconnected")
 
 // Client is one client in another process. It is safe for concurrent use.
 type Client struct {
@@ -54,35 +64,35 @@ type Client struct {
 
 	mu     sync.Mutex
 	lastID int
-	// open is nil once the connection has ended.
-	open map[string]call
+	// pending is nil once the connection has ended.
+	pending map[string]call
 }
 
 type call struct {
-	// progress is told the answers before the last.
+	// progress receives every answer but the last.
 	progress func(kind, text string)
 	done     func(result string, err error)
 }
 
-// Open makes the program at the other end of a connection create a client.
+// Open asks the program at the other end of the connection to create a client.
 func Open(ctx context.Context, connection io.ReadWriteCloser, role Role, settings Settings) (*Client, error) {
-	c := &Client{connection: connection, open: map[string]call{}}
-	go c.listen()
-	words := []string{"open", string(role)}
+	c := &Client{connection: connection, pending: map[string]call{}}
+	go c.readAnswers()
+	fields := []string{"open", string(role)}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		words = append(words, name+"="+settings[name])
+		fields = append(fields, name+"="+settings[name])
 	}
-	if _, err := c.ask(ctx, words...); err != nil {
+	if _, err := c.request(ctx, fields...); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("open a %s: %w", role, err)
 	}
 	return c, nil
 }
 
-// Close ends the client at once, with whatever it has not sent.
+// Close stops the client at once, and discards any unsent records.
 func (c *Client) Close() { _ = c.connection.Close() }
 
-func (c *Client) listen() {
+func (c *Client) readAnswers() {
 	for lines := bufio.NewReader(c.connection); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
@@ -91,9 +101,9 @@ func (c *Client) listen() {
 		id, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
 		kind, text, _ := strings.Cut(rest, "\t")
 		c.mu.Lock()
-		waiting, known := c.open[id]
+		waiting, known := c.pending[id]
 		if kind == "ok" || kind == "failed" {
-			delete(c.open, id)
+			delete(c.pending, id)
 		}
 		c.mu.Unlock()
 		switch {
@@ -107,43 +117,43 @@ func (c *Client) listen() {
 		}
 	}
 	c.mu.Lock()
-	abandoned := c.open
-	c.open = nil
+	abandoned := c.pending
+	c.pending = nil
 	c.mu.Unlock()
 	for _, waiting := range abandoned {
-		waiting.done("", ErrGone)
+		waiting.done("", ErrDisconnected)
 	}
 }
 
-func (c *Client) begin(waiting call, words ...string) (id string) {
-	if i := slices.IndexFunc(words, func(word string) bool { return strings.ContainsAny(word, "\t\r\n") }); i >= 0 {
-		waiting.done("", fmt.Errorf("%q holds a tab or a line break, which the protocol cannot carry", words[i]))
+func (c *Client) startCall(waiting call, fields ...string) (id string) {
+	if i := slices.IndexFunc(fields, func(word string) bool { return strings.ContainsAny(word, "\t\r\n") }); i >= 0 {
+		waiting.done("", fmt.Errorf("%q contains a tab or a line break, which the protocol cannot carry", fields[i]))
 		return ""
 	}
 	c.mu.Lock()
 	c.lastID++
-	id, gone := strconv.Itoa(c.lastID), c.open == nil
-	if !gone {
-		c.open[id] = waiting
+	id, closed := strconv.Itoa(c.lastID), c.pending == nil
+	if !closed {
+		c.pending[id] = waiting
 	}
 	c.mu.Unlock()
-	if gone {
-		waiting.done("", ErrGone)
-	} else if _, err := io.WriteString(c.connection, id+"\t"+strings.Join(words, "\t")+"\n"); err != nil {
+	if closed {
+		waiting.done("", ErrDisconnected)
+	} else if _, err := io.WriteString(c.connection, id+"\t"+strings.Join(fields, "\t")+"\n"); err != nil {
 		c.Close()
 	}
 	return id
 }
 
-func (c *Client) tell(words ...string) { c.begin(call{done: func(string, error) {}}, words...) }
+func (c *Client) notify(fields ...string) { c.startCall(call{done: func(string, error) {}}, fields...) }
 
-func (c *Client) ask(ctx context.Context, words ...string) (string, error) {
+func (c *Client) request(ctx context.Context, fields ...string) (string, error) {
 	var result string
 	ended := make(chan error, 1)
-	c.begin(call{done: func(text string, err error) {
+	c.startCall(call{done: func(text string, err error) {
 		result = text
 		ended <- err
-	}}, words...)
+	}}, fields...)
 	select {
 	case err := <-ended:
 		return result, err
@@ -152,9 +162,9 @@ func (c *Client) ask(ctx context.Context, words ...string) (string, error) {
 	}
 }
 
-// Send hands a record to a producer, and calls done with its answer. cancel ends the context of that send, if the client has one.
+// Send passes a record to the producer, and calls done with the result. cancel cancels the send's context, if the client uses contexts.
 func (c *Client) Send(topic string, partition int, record workload.Record, done func(*history.Position, error)) (cancel func()) {
-	id := c.begin(call{done: func(result string, err error) {
+	id := c.startCall(call{done: func(result string, err error) {
 		var at history.Position
 		if err == nil {
 			_, err = fmt.Sscan(result, &at.Partition, &at.Offset)
@@ -165,7 +175,7 @@ func (c *Client) Send(topic string, partition int, record workload.Record, done 
 			done(&at, nil)
 		}
 	}}, "send", topic, strconv.Itoa(partition), hex.EncodeToString(record.Key), hex.EncodeToString(record.Value))
-	return func() { c.tell("cancel", id) }
+	return func() { c.notify("cancel", id) }
 }
 
 // Publish sends one value, and waits for the answer.
@@ -180,7 +190,7 @@ func (c *Client) Publish(ctx context.Context, topic string, partition int, value
 	}
 }
 
-// Sender returns the producer as a workload's.
+// Sender returns a workload.Send that sends to topic through this producer.
 func (c *Client) Sender(topic string) workload.Send {
 	return func(_ context.Context, record workload.Record, done func(*history.Position, error)) {
 		c.Send(topic, AnyPartition, record, done)
@@ -191,30 +201,30 @@ func (c *Client) Sender(topic string) workload.Send {
 func (c *Client) Consume(ctx context.Context, topic string, seen workload.Sink) error {
 	defer c.Close()
 	ended := make(chan error, 1)
-	c.begin(call{
+	c.startCall(call{
 		progress: func(kind, text string) { report(seen, kind, text) },
 		done:     func(_ string, err error) { ended <- err },
 	}, "consume", topic)
-	defer context.AfterFunc(ctx, func() { c.tell("stop") })()
+	defer context.AfterFunc(ctx, func() { c.notify("stop") })()
 	return <-ended
 }
 
 func report(seen workload.Sink, kind, text string) {
 	var at history.Position
 	_, _ = fmt.Sscan(text, &at.Partition, &at.Offset)
-	switch words := strings.Split(text, " "); {
+	switch fields := strings.Split(text, " "); {
 	case kind == "committed":
 		seen.Committed(at)
-	case kind == "record" && len(words) == 4:
-		key, _ := hex.DecodeString(words[2])
-		value, _ := hex.DecodeString(words[3])
+	case kind == "record" && len(fields) == 4:
+		key, _ := hex.DecodeString(fields[2])
+		value, _ := hex.DecodeString(fields[3])
 		seen.ProcessedAt(workload.Record{Key: key, Value: value}, at)
 	}
 }
 
-// Leaders returns the leader of each of a topic's partitions, as the client's own lookup gives them.
+// Leaders returns the leader of each of a topic's partitions, according to the client.
 func (c *Client) Leaders(ctx context.Context, topic string) (leaders []int, err error) {
-	result, err := c.ask(ctx, "leaders", topic)
+	result, err := c.request(ctx, "leaders", topic)
 	for word := range strings.FieldsSeq(result) {
 		leader, _ := strconv.Atoi(word)
 		leaders = append(leaders, leader)
@@ -222,7 +232,7 @@ func (c *Client) Leaders(ctx context.Context, topic string) (leaders []int, err 
 	return leaders, err
 }
 
-// Default returns that of a producer's setting.
+// Default returns the default value of a producer setting.
 func (c *Client) Default(ctx context.Context, setting string) (string, error) {
-	return c.ask(ctx, "default", setting)
+	return c.request(ctx, "default", setting)
 }

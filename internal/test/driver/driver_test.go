@@ -38,7 +38,7 @@ func scripted(t *testing.T, answers map[string][]string) *driver.Client {
 	return client
 }
 
-func TestASendEndsWithItsAnswer(t *testing.T) {
+func TestSendReportsTheAnswer(t *testing.T) {
 	for answer, want := range map[string]string{
 		"ok\t2 7":         "&{2 7} <nil>",
 		"ok\t0 -1":        "<nil> <nil>",
@@ -55,11 +55,11 @@ func TestASendEndsWithItsAnswer(t *testing.T) {
 	}
 }
 
-func TestCallsEndWhenTheProgramGoes(t *testing.T) {
+func TestCallsFailWhenTheProgramDisconnects(t *testing.T) {
 	client := scripted(t, map[string][]string{})
 	for _, when := range []string{"during", "before"} {
-		if err := client.Publish(t.Context(), "orders", 0, "value"); !errors.Is(err, driver.ErrGone) {
-			t.Errorf("a program that went %s the call gave %v", when, err)
+		if err := client.Publish(t.Context(), "orders", 0, "value"); !errors.Is(err, driver.ErrDisconnected) {
+			t.Errorf("a program that disconnected %s the call gave %v", when, err)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/classes"
 )
 
-// Java is a JVM that runs any number of Kafka's own clients, from the cluster's jars. Its output is what they log.
+// Java is a JVM that runs any number of Kafka Java clients, from the cluster's jars. Its output holds their logs.
 type Java struct {
 	*harness.RunningTool
 	// Host is the loopback address on which it listens.
@@ -20,7 +20,7 @@ type Java struct {
 
 var listening = regexp.MustCompile(`listening on (\S+) port (\d+)\.`)
 
-// StartJava returns a JVM that runs until it is stopped, or the cluster is.
+// StartJava starts a JVM, which runs until it or the cluster is stopped.
 func StartJava(ctx context.Context, cluster *harness.Cluster) (*Java, error) {
 	tool, err := cluster.StartTool(ctx, harness.Tool{
 		Main: "Driver", Args: []string{"{host}", "{clients}"}, Files: map[string]string{"Driver.class": classes.Driver},
@@ -36,7 +36,7 @@ func StartJava(ctx context.Context, cluster *harness.Cluster) (*Java, error) {
 	return &Java{tool, match[1], port}, nil
 }
 
-// Open creates a client whose settings are Kafka's defaults, the cluster's addresses, and those that are given.
+// Open creates a client with Kafka's defaults, the cluster's bootstrap addresses and the given settings.
 func (j *Java) Open(ctx context.Context, role Role, settings Settings) (*Client, error) {
 	connection, err := j.Dial(ctx, j.port)
 	if err != nil {

@@ -13,7 +13,7 @@ func Nearest(word string, valid []string) string {
 	word = strings.ToLower(word)
 	distance := func(candidate string) int {
 		candidate = strings.ToLower(candidate)
-		// An abbreviation is many edits away, yet it is the likeliest meaning.
+		// An abbreviation is many edits away, but is the most likely match.
 		if len(word) >= 3 && strings.HasPrefix(candidate, word) {
 			return 0
 		}
@@ -22,7 +22,7 @@ func Nearest(word string, valid []string) string {
 	return slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
 }
 
-// Unknown reports a word that is not among the valid ones, and names the nearest.
+// Unknown returns the error for an invalid word. It suggests the nearest valid one.
 func Unknown(what, word string, valid []string) error {
 	if len(valid) == 0 {
 		return fmt.Errorf("unknown %s %q; there are none", what, word)

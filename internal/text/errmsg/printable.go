@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// Printable quotes text that could break a line or drive a terminal, and leaves any other as it is.
+// Printable quotes text if it has line breaks, terminal escapes or other unprintable characters.
 func Printable(text string) string {
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)

@@ -17,7 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 )
 
-// Direct speaks to one broker as a client does, but with no routing and no retries.
+// Direct sends client requests to one broker, with no routing and no retries.
 type Direct struct {
 	k      *kafkatest.Cluster
 	broker *kgo.Broker
@@ -25,7 +25,7 @@ type Direct struct {
 	produceTimeout time.Duration
 }
 
-// Broker returns a direct client of one broker. It waits for answers as long as its caller does.
+// Broker returns a direct client of one broker. Its timeouts are long, so the caller's context decides how long it waits.
 func Broker(k *kafkatest.Cluster, id int, options ...kgo.Opt) Direct {
 	ginkgo.GinkgoHelper()
 	client := fixtures.Client(ginkgo.GinkgoTB(), k, append([]kgo.Opt{
@@ -76,7 +76,7 @@ func BatchOf(value string) []byte {
 	return batch
 }
 
-// CreateTopic asks the broker for a topic, which it must forward to the active controller, within 15 seconds.
+// CreateTopic creates a topic with a timeout of 15 seconds. The broker must forward the request to the active controller.
 func (d Direct) CreateTopic(ctx context.Context, name string) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.TimeoutMillis = 15_000
@@ -88,7 +88,7 @@ func (d Direct) CreateTopic(ctx context.Context, name string) error {
 	return kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }
 
-// Setting returns the value that the broker runs with.
+// Setting returns a setting's current value, according to the broker.
 func (d Direct) Setting(ctx context.Context, resource kmsg.ConfigResourceType, name, key string) string {
 	ginkgo.GinkgoHelper()
 	response, err := Ask[*kmsg.DescribeConfigsResponse](ctx, d, &kmsg.DescribeConfigsRequest{

@@ -1,4 +1,4 @@
-// Package specs holds what the suites share. Like them, it uses only the public packages.
+// Package specs holds the helpers that the suites share. Like them, it uses only the public packages.
 package specs
 
 import (
@@ -20,21 +20,21 @@ import (
 )
 
 const (
-	// Patience bounds what must happen. It is generous, because only a failure waits that long.
+	// Patience is the timeout for something that must happen. It is long, because only a failure waits that long.
 	Patience = time.Minute
-	// Stall is how long a spec watches for what must not happen. It is longer than the
+	// Stall is how long a spec watches for something that must not happen. It is longer than the
 	// broker session and the quorum's fetch timeout, which would have acted by then.
 	Stall = 3 * time.Second
 )
 
-// What a broker logs once it serves, and at the end of a graceful stop.
+// A broker logs these when it has started, and after a graceful stop.
 const (
 	Started        = "Kafka Server started"
 	StoppedCleanly = "shut down completed"
 )
 
-// Slow marks a spec that costs too much for every pull request: it sits out long timers, or starts many nodes
-// for itself. go test -short leaves it out.
+// Slow marks a spec that costs too much for every pull request: it waits for long timers, or starts a large
+// cluster of its own. go test -short skips it.
 var Slow = ginkgo.Label("slow")
 
 // Run runs a package's specs.
@@ -58,7 +58,7 @@ func Start(config harness.Config) *kafkatest.Cluster {
 	return kafkatest.Start(ginkgo.GinkgoTB(), config)
 }
 
-// Line returns the line of Kafka that a cluster runs, such as "4.2". Lines compare as text.
+// Line returns the cluster's minor Kafka version, such as "4.2". These can be compared as strings.
 func Line(k *kafkatest.Cluster) string {
 	release := k.Harness().Config().Kafka
 	return release[:strings.LastIndex(release, ".")]
@@ -87,14 +87,14 @@ func LeaderAck() []kgo.Opt {
 	return []kgo.Opt{kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite()}
 }
 
-// Load produces to a topic in the background, and returns once it is under way.
-// It is gentle, as freshly started brokers need a whole core for 200 sends a second.
+// Load produces to a topic in the background, and returns after the first acknowledgements.
+// The rate is low, because freshly started brokers need a whole core for 200 sends a second.
 func Load(k *kafkatest.Cluster, topic harness.Topic, options ...kgo.Opt) *kafkatest.Load {
 	ginkgo.GinkgoHelper()
 	return loadAt(50, k, topic, options)
 }
 
-// BusyLoad is Load for a fault that should catch a send in flight.
+// BusyLoad is Load at a higher rate, so that a fault is likely to hit a send in flight.
 func BusyLoad(k *kafkatest.Cluster, topic harness.Topic, options ...kgo.Opt) *kafkatest.Load {
 	ginkgo.GinkgoHelper()
 	return loadAt(200, k, topic, options)
@@ -117,7 +117,7 @@ func Values(k *kafkatest.Cluster, topic harness.Topic) []string {
 	return values
 }
 
-// Node returns a node's present state.
+// Node returns a node's current state.
 func Node(k *kafkatest.Cluster, id int) harness.Node {
 	ginkgo.GinkgoHelper()
 	node, known := k.State().Node(id)
@@ -135,7 +135,7 @@ func Shared(k **kafkatest.Cluster, config harness.Config) {
 	})
 }
 
-// Fault reads a fault's spelling, which may be a format.
+// Fault formats its arguments as fmt.Sprintf does, and parses the result as a fault.
 func Fault(format string, arguments ...any) chaos.Fault {
 	ginkgo.GinkgoHelper()
 	fault, err := chaos.Parse(fmt.Sprintf(format, arguments...))

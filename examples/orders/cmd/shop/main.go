@@ -1,5 +1,5 @@
 // Command shop places an order every few milliseconds, until it is stopped.
-// KAFKA_BROKERS lists the brokers with commas, and KAFKA_TOPIC names the topic.
+// KAFKA_BROKERS is a comma-separated list of brokers, and KAFKA_TOPIC names the topic.
 package main
 
 import (
@@ -26,7 +26,7 @@ func main() {
 	defer stop()
 	context.AfterFunc(ctx, publisher.Close)
 
-	for turns := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-turns {
+	for ticks := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-ticks {
 		id := rand.Text()
 		if err := publisher.Publish(ctx, []byte(id), fmt.Appendf(nil, `{"id":%q,"cents":1999}`, id)); err != nil {
 			log.Printf("order %s: %v", id, err)

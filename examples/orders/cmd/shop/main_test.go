@@ -25,11 +25,11 @@ func TestShopInAContainer(t *testing.T) {
 	topic := k.CreateTopic(harness.Topic{Partitions: 1, Replicas: 3, MinISR: 2})
 	load := k.Load(topic, workload.FromWire{Identify: workload.JSONPath("id").Identify})
 
-	way := k.Network()
+	kafkaNetwork := k.Network()
 	shop, err := testcontainers.Run(t.Context(), "",
 		testcontainers.WithDockerfile(testcontainers.FromDockerfile{Context: image}),
-		network.WithNetworkName(nil, way.Name),
-		testcontainers.WithEnv(map[string]string{"KAFKA_BROKERS": strings.Join(way.Bootstrap, ","), "KAFKA_TOPIC": topic.Name}),
+		network.WithNetworkName(nil, kafkaNetwork.Name),
+		testcontainers.WithEnv(map[string]string{"KAFKA_BROKERS": strings.Join(kafkaNetwork.Bootstrap, ","), "KAFKA_TOPIC": topic.Name}),
 	)
 	testcontainers.CleanupContainer(t, shop)
 	if err != nil {
@@ -58,9 +58,9 @@ func buildContext(t *testing.T) string {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	recipe, err := os.ReadFile("Dockerfile")
+	dockerfile, err := os.ReadFile("Dockerfile")
 	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, "Dockerfile"), recipe, 0o600)
+		err = os.WriteFile(filepath.Join(dir, "Dockerfile"), dockerfile, 0o600)
 	}
 	if err != nil {
 		t.Fatal(err)

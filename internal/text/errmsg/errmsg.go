@@ -1,4 +1,4 @@
-// Package errmsg words errors so that they name the cause and the next step.
+// Package errmsg builds error messages that name the cause and the next step.
 package errmsg
 
 import (
@@ -18,12 +18,12 @@ type Line struct {
 	Label, Text string
 }
 
-// New starts an error from its cause.
+// New returns an error with a cause and no details.
 func New(cause error) *Error {
 	return &Error{cause: cause}
 }
 
-// With returns the error with one more line, unless text is empty.
+// With returns a copy of the error with one more line. Empty text adds no line.
 func (e *Error) With(label, text string) *Error {
 	if text == "" {
 		return e
@@ -31,7 +31,7 @@ func (e *Error) With(label, text string) *Error {
 	return &Error{cause: e.cause, lines: append(slices.Clone(e.lines), Line{label, text})}
 }
 
-// Try returns the error with the next step added.
+// Try returns a copy of the error that suggests a next step.
 func (e *Error) Try(step string) *Error {
 	return e.With("try", step)
 }
@@ -47,7 +47,7 @@ func (e *Error) Lines() []Line { return slices.Clone(e.lines) }
 
 // Table indents lines and aligns their texts.
 func Table(lines []Line) string {
-	// The floor keeps the tables of nested errors in one column.
+	// A minimum width keeps the tables of nested errors aligned.
 	width := len("waiting for")
 	for _, line := range lines {
 		width = max(width, len(line.Label))
@@ -69,7 +69,7 @@ func Tail(text string, n int) string {
 	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }
 
-// Numbers writes a list of ids as "1 2 3".
+// Numbers formats a list of ids as "1 2 3".
 func Numbers(ids []int) string {
 	if len(ids) == 0 {
 		return "none"
@@ -77,7 +77,7 @@ func Numbers(ids []int) string {
 	return strings.Trim(fmt.Sprint(ids), "[]")
 }
 
-// Nodes writes "node 1" or "nodes 1 2".
+// Nodes formats ids as "node 1" or "nodes 1 2".
 func Nodes(ids []int) string {
 	if len(ids) == 1 {
 		return "node " + Numbers(ids)

@@ -20,35 +20,35 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/test/driver"
 )
 
-// bug is a reported defect, and the story that shows it.
+// bug is a reported defect, and the steps that reproduce it.
 type bug struct {
 	library library
 	config  harness.Config
-	// settings are those of both runs.
+	// settings apply to both variants.
 	settings        string
 	affected, fixed variant
-	story           func(*stage) history.History
-	// caughtBy must be broken by the affected variant, with a verdict that matches symptom.
+	steps           func(*bugRun) history.History
+	// caughtBy returns the check that the affected variant must break. The verdict must match symptom.
 	caughtBy func(client string) check.Check
 	symptom  string
 }
 
-// variant is a release, and the way in which it is used.
+// variant is a library release and its settings.
 type variant struct {
 	version, settings string
-	// resends is an application that sends a record again after an error.
+	// resends makes the application send a record again after an error.
 	resends bool
 }
 
 func always(c check.Check) func(string) check.Check { return func(string) check.Check { return c } }
 
-// reproduce plays the story for both variants on one cluster.
+// reproduce runs the steps for both variants on one cluster.
 func (b bug) reproduce(t *testing.T) {
 	programs := []program{b.library.build(t, b.affected.version), b.library.build(t, b.fixed.version)}
 	k := kafkatest.Start(t, b.config)
 
-	s := b.stage(t, k, programs[0], b.affected, "affected")
-	h := b.story(s)
+	s := b.start(t, k, programs[0], b.affected, "affected")
+	h := b.steps(s)
 	verdicts := check.Run(h, b.caughtBy(s.id))
 	text := report.Text(h, verdicts)
 	if verdicts[0].Status != check.Broken || !regexp.MustCompile(b.symptom).MatchString(text) {
@@ -59,12 +59,12 @@ func (b bug) reproduce(t *testing.T) {
 	k.HealAll()
 	k.AwaitHealthy()
 
-	s = b.stage(t, k, programs[1], b.fixed, "fixed")
-	k.Verify(b.story(s), b.caughtBy(s.id))
+	s = b.start(t, k, programs[1], b.fixed, "fixed")
+	k.Verify(b.steps(s), b.caughtBy(s.id))
 }
 
-// stage is a producer, its topic and its cluster. Broker 1 leads the topic's one partition.
-type stage struct {
+// bugRun holds the producer, topic and cluster for one variant. Broker 1 leads the topic's one partition.
+type bugRun struct {
 	*kafkatest.Cluster
 	t      *testing.T
 	topic  harness.Topic
@@ -73,36 +73,36 @@ type stage struct {
 	use    variant
 }
 
-func (b bug) stage(t *testing.T, k *kafkatest.Cluster, p program, use variant, id string) *stage {
+func (b bug) start(t *testing.T, k *kafkatest.Cluster, p program, use variant, id string) *bugRun {
 	t.Helper()
 	replicas := []int{1}
 	if b.config.Brokers > 2 {
 		replicas = []int{1, 2, 3}
 	}
-	s := &stage{Cluster: k, t: t, topic: k.CreateTopic(harness.Topic{Placement: [][]int{replicas}}), id: id, use: use}
+	s := &bugRun{Cluster: k, t: t, topic: k.CreateTopic(harness.Topic{Placement: [][]int{replicas}}), id: id, use: use}
 	settings := settingsOf(b.settings + " " + use.settings + " client.id=" + id + " bootstrap.servers=" + strings.Join(k.Bootstrap(), ","))
 	var err error
-	if s.client, err = p.on(t, k)(k.Context(), driver.Producer, settings, t.Output()); err != nil {
+	if s.client, err = p.opener(t, k)(k.Context(), driver.Producer, settings, t.Output()); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.client.Close)
 	return s
 }
 
-// patience is how long the end of a story waits for a send.
-const patience = 10 * time.Second
+// sendTimeout is how long a run waits for its last sends.
+const sendTimeout = 10 * time.Second
 
-// steady starts sends that do not wait for earlier ones, and returns once they are under way.
-func (s *stage) steady(rate int, more ...workload.Part) *kafkatest.Load {
+// startLoad sends at a steady rate without waiting for earlier sends. It returns after the first acknowledgements.
+func (s *bugRun) startLoad(rate int, more ...workload.Part) *kafkatest.Load {
 	s.t.Helper()
-	load := s.Load(s.topic, append(more, workload.Producer{Send: s.client.Sender(s.topic.Name), Rate: rate, Concurrency: 10 * rate, Patience: patience})...)
+	load := s.Load(s.topic, append(more, workload.Producer{Send: s.client.Sender(s.topic.Name), Rate: rate, Concurrency: 10 * rate, Patience: sendTimeout})...)
 	load.AwaitMoreAcks(10)
 	return load
 }
 
-// script is a load whose records reach the client only when the story says so.
+// script is a load whose records reach the client only when the steps call send.
 type script struct {
-	stage *stage
+	run   *bugRun
 	load  *kafkatest.Load
 	turns chan chan sent
 }
@@ -113,28 +113,28 @@ type sent struct {
 	returned chan error
 }
 
-// scripted returns once a first record has been acknowledged.
-func (s *stage) scripted() *script {
+// startScript starts a script, and returns once its first record is acknowledged.
+func (s *bugRun) startScript() *script {
 	s.t.Helper()
-	c := &script{stage: s, turns: make(chan chan sent)}
-	c.load = s.Load(s.topic, workload.Producer{Patience: patience, Send: c.hand})
+	c := &script{run: s, turns: make(chan chan sent)}
+	c.load = s.Load(s.topic, workload.Producer{Patience: sendTimeout, Send: c.sendWhenAsked})
 	if err := <-c.send().returned; err != nil {
 		s.t.Fatalf("the first send, before any fault: %v", err)
 	}
 	return c
 }
 
-func (c *script) hand(ctx context.Context, record workload.Record, done func(*history.Position, error)) {
+func (c *script) sendWhenAsked(ctx context.Context, record workload.Record, done func(*history.Position, error)) {
 	var turn chan sent
 	select {
 	case turn = <-c.turns:
 	case <-ctx.Done():
 	}
 	if turn == nil {
-		done(nil, fmt.Errorf("%w: the story ended before its turn", workload.ErrRejected))
+		done(nil, fmt.Errorf("%w: the steps ended before this record was sent", workload.ErrRejected))
 		return
 	}
-	s, returned := c.stage, make(chan error, 1)
+	s, returned := c.run, make(chan error, 1)
 	cancel := s.client.Send(s.topic.Name, driver.AnyPartition, record, func(at *history.Position, err error) {
 		if err != nil && s.use.resends {
 			s.client.Send(s.topic.Name, driver.AnyPartition, record, done)
@@ -153,12 +153,12 @@ func (c *script) send() sent {
 }
 
 func (c *script) finish() history.History {
-	c.stage.t.Helper()
+	c.run.t.Helper()
 	close(c.turns)
 	return c.load.Finish()
 }
 
-// returnsWithin waits for a send that only some variants end.
+// returnsWithin reports whether the send returned in time. In some variants it never does.
 func (s sent) returnsWithin(limit time.Duration) bool {
 	select {
 	case <-s.returned: //nolint:errcheck // The history has the outcome.
@@ -168,7 +168,7 @@ func (s sent) returnsWithin(limit time.Duration) bool {
 	}
 }
 
-// noFailures is the promise of a client that retries for ever.
+// noFailures must hold for a client that retries without limit.
 var noFailures = check.Check{
 	Name:    "no-failures",
 	Promise: "every record that the client is given is acknowledged",

@@ -24,7 +24,7 @@ func TestNearest(t *testing.T) {
 	}
 }
 
-func TestWording(t *testing.T) {
+func TestFormatting(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(Unknown("fault", "kil", []string{"kill", "stop"})).To(MatchError(`unknown fault "kil"; did you mean "kill"? (valid: kill, stop)`))
 	g.Expect(Unknown("topic", "orders", nil)).To(MatchError(`unknown topic "orders"; there are none`))
