@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/api/socket"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
 // Lease asks for the use of a cluster that is already running.
@@ -30,17 +30,18 @@ func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
 	if err := socket.CheckName(lease.Name); err != nil {
 		return nil, fmt.Errorf("%w: attach: %w", ErrInvalid, err)
 	}
-	leased, err := apiclient.Attach(ctx, lease.Name, apiclient.Holder{Name: lease.Holder, Join: lease.Join}, lease.Log)
+	leased, err := apiclient.Acquire(ctx, lease.Name, api.Holder{Name: lease.Holder, Join: lease.Join}, lease.Log)
 	if err != nil {
 		return nil, fmt.Errorf("lease a cluster: %w", err)
 	}
-	config, err := apiclient.Method[apiclient.None, Config](apiclient.Config).Call(ctx, leased, apiclient.None{})
+	config, err := apiclient.Call(ctx, leased.Client, api.Route[api.None, Config](api.GetConfig), api.None{})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("lease a cluster: %w", err), leased.Close())
 	}
 	config.Log = lease.Log
-	leased.Recorder = timeline.Follow(leased, leased.Started(), lease.Log)
-	c := newCluster(leased, config)
-	c.watching.Go(c.watch)
-	return c, nil
+	observe := func(ctx context.Context) (State, error) {
+		return apiclient.CallLease(ctx, leased, api.Route[api.None, State](api.GetState), api.None{})
+	}
+	// The process that runs the cluster records its changes.
+	return newCluster(leased, config, observe, func(State) {}), nil
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
@@ -27,11 +26,10 @@ type handle = control.Handle
 // gives up after Config.Timeout, and at once if a node exits that no fault explains.
 type Cluster struct {
 	handle
-	nodes control.View
-	// leased is nil unless the cluster came from Attach. Then it is also nodes.
-	leased   *apiclient.Cluster
-	config   Config
-	recorder *timeline.Recorder
+	nodes  control.View
+	config Config
+	// observe fetches the state. It cannot be part of control.View, because State belongs to this package.
+	observe  func(context.Context) (State, error)
 	watching sync.WaitGroup
 	watchers sync.Map // keyed by *func(State)
 }
@@ -67,14 +65,13 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	config.Runtime, config.Kafka = Runtime(nodes.Runtime()), nodes.Nodes()[0].Version
 	recorder.Note("cluster ready")
-	c := newCluster(nodes, config)
-	c.watching.Go(c.watch)
-	return c, nil
+	return newCluster(nodes, config, observer{nodes}.state, newChangeLog(recorder).record), nil
 }
 
-func newCluster(nodes control.View, config Config) *Cluster {
-	c := &Cluster{handle: control.NewHandle(nodes), nodes: nodes, config: config, recorder: nodes.Timeline()}
-	c.leased, _ = nodes.(*apiclient.Cluster)
+// newCluster starts polling the state, and passes each one to record before the watchers see it.
+func newCluster(nodes control.View, config Config, observe func(context.Context) (State, error), record func(State)) *Cluster {
+	c := &Cluster{handle: control.NewHandle(nodes), nodes: nodes, config: config, observe: observe}
+	c.watching.Go(func() { c.poll(record) })
 	return c
 }
 
@@ -83,7 +80,7 @@ func newCluster(nodes control.View, config Config) *Cluster {
 func (c *Cluster) Stop() error {
 	err := c.nodes.Close()
 	c.watching.Wait()
-	c.recorder.Mute()
+	c.nodes.Timeline().Mute()
 	if err != nil {
 		return fmt.Errorf("stop cluster: %w", err)
 	}
@@ -122,10 +119,10 @@ func (c *Cluster) Network() (Network, error) {
 func (c *Cluster) Context() context.Context { return c.nodes.Alive() }
 
 // Now reads the clock that every time in a history or a trace is on. It began with the cluster's start.
-func (c *Cluster) Now() time.Duration { return c.recorder.Now() }
+func (c *Cluster) Now() time.Duration { return c.nodes.Timeline().Now() }
 
 // Note adds a line of your own to the timeline that a failure and its report show.
-func (c *Cluster) Note(text string) { c.recorder.Note(text) }
+func (c *Cluster) Note(text string) { c.nodes.Timeline().Note(text) }
 
 // Trace returns the clients' traffic that had not ended before a time. See Now.
 func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Trace(since) }

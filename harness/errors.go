@@ -1,15 +1,13 @@
 package harness
 
 import (
-	"errors"
-
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 )
 
 var (
 	// ErrInvalid is wrapped by errors that refuse an input. Nothing was changed.
-	ErrInvalid = errors.New("bad input")
+	ErrInvalid = control.ErrInvalid
 	// ErrNoRuntime is wrapped by Start's error when this machine can run neither containers nor Kafka itself.
 	ErrNoRuntime = runtime.ErrUnavailable
 	// ErrStopped is wrapped by the error of a wait that Stop ended.

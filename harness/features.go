@@ -66,7 +66,7 @@ func (c *Cluster) UpgradeFeature(ctx context.Context, name string, level int) er
 	if err := c.upgradeFeature(ctx, name, level); err != nil {
 		return fmt.Errorf("upgrade %s to %d: %w", name, level, asInvalid(err))
 	}
-	c.recorder.Note(fmt.Sprintf("%s upgraded to %d", name, level))
+	c.Note(fmt.Sprintf("%s upgraded to %d", name, level))
 	return nil
 }
 

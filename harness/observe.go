@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
@@ -29,14 +28,20 @@ type view struct {
 func (c *Cluster) State(ctx context.Context) (State, error) {
 	ctx, cancel := c.nodes.Bound(ctx)
 	defer cancel()
-	if c.leased != nil {
-		return apiclient.Method[apiclient.None, State](apiclient.State).Call(ctx, c.leased, apiclient.None{})
-	}
-	members := c.nodes.Nodes()
+	return c.observe(ctx)
+}
+
+// observer queries the nodes of a cluster that this process runs.
+type observer struct {
+	nodes *control.Cluster
+}
+
+func (o observer) state(ctx context.Context) (State, error) {
+	members := o.nodes.Nodes()
 	views := make([]view, len(members))
 	var asking sync.WaitGroup
 	for i, member := range members {
-		asking.Go(func() { views[i] = c.ask(ctx, member) })
+		asking.Go(func() { views[i] = o.ask(ctx, member) })
 	}
 	asking.Wait()
 	if ctx.Err() != nil {
@@ -45,7 +50,7 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 	return merge(views), nil
 }
 
-func (c *Cluster) ask(ctx context.Context, member control.NodeInfo) view {
+func (o observer) ask(ctx context.Context, member control.NodeInfo) view {
 	v := view{Node: Node{
 		ID: member.ID, Broker: member.Broker, Controller: member.Controller, Rack: member.Rack,
 		Kafka: member.Version, Status: Status(member.Status), Address: member.Client, Quorum: Quorum{Leader: NoLeader},
@@ -54,11 +59,11 @@ func (c *Cluster) ask(ctx context.Context, member control.NodeInfo) view {
 		return v
 	}
 	// A node that is paused while it is asked would otherwise hold up the whole look.
-	ctx, cancel := control.Of(c).WhileRunning(ctx, member.ID)
+	ctx, cancel := o.nodes.WhileRunning(ctx, member.ID)
 	defer cancel()
 	var quorumErr, brokerErr error
-	if quorumErr = c.askQuorum(ctx, &v); member.Broker {
-		brokerErr = c.askBroker(ctx, &v)
+	if quorumErr = o.askQuorum(ctx, &v); member.Broker {
+		brokerErr = o.askBroker(ctx, &v)
 	}
 	if err := cmp.Or(quorumErr, brokerErr); err != nil {
 		v.Problem = err.Error()
@@ -66,9 +71,9 @@ func (c *Cluster) ask(ctx context.Context, member control.NodeInfo) view {
 	return v
 }
 
-func (c *Cluster) askQuorum(ctx context.Context, v *view) error {
+func (o observer) askQuorum(ctx context.Context, v *view) error {
 	if v.Controller {
-		led, err := c.nodes.Prober().Quorum(ctx, v.ID)
+		led, err := o.nodes.Prober().Quorum(ctx, v.ID)
 		if err != nil {
 			return err
 		}
@@ -81,7 +86,7 @@ func (c *Cluster) askQuorum(ctx context.Context, v *view) error {
 			return nil
 		}
 	}
-	election, err := control.Of(c).Election(v.ID)
+	election, err := o.nodes.Election(v.ID)
 	v.Quorum.Leader, v.Quorum.Epoch = election.Leader, election.Epoch
 	return err
 }
@@ -97,8 +102,8 @@ func (v *view) noteReplicas(replicas []kmsg.DescribeQuorumResponseTopicPartition
 	return slices.Compact(ids)
 }
 
-func (c *Cluster) askBroker(ctx context.Context, v *view) error {
-	metadata, err := c.nodes.Prober().Metadata(ctx, v.ID)
+func (o observer) askBroker(ctx context.Context, v *view) error {
+	metadata, err := o.nodes.Prober().Metadata(ctx, v.ID)
 	if err != nil {
 		return err
 	}

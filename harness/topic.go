@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
@@ -126,8 +125,8 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 	err = control.Administer(ctx, c.nodes, topic.request(), func(response *kmsg.CreateTopicsResponse) error {
 		return probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	})
-	if err == nil && c.leased != nil {
-		_, err = apiclient.OwnTopic.Call(ctx, c.leased, topic.Name)
+	if err == nil {
+		err = c.nodes.TrackTopic(ctx, topic.Name)
 	}
 	if err == nil {
 		err = c.Await(ctx, "every broker to know its leaders", func(state State) error { return c.topicReady(ctx, state, topic) })

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
 // watchInterval is the precision of the timeline's entries for changes of the cluster.
@@ -21,19 +22,12 @@ func (c *Cluster) Watch(watcher func(State)) (stop func()) {
 	return func() { c.watchers.Delete(&watcher) }
 }
 
-// watch puts the cluster's changes on the timeline, until the cluster ends.
-func (c *Cluster) watch() {
+// poll fetches the state at intervals until the cluster ends.
+func (c *Cluster) poll(record func(State)) {
 	ctx := c.nodes.Alive()
-	seen := map[subject]string{}
-	last := lastStates{map[int]history.NodeState{}, map[subject]string{}}
 	for {
-		state, err := c.State(ctx)
-		if err == nil {
-			if c.leased == nil { // Otherwise the owner keeps the timeline.
-				noteChanges(seen, state, c.recorder.Note)
-				last.update(state, c.recorder.Change)
-				forgetDeleted(state, seen, last.partitions)
-			}
+		if state, err := c.State(ctx); err == nil {
+			record(state)
 			for watcher := range c.watchers.Range {
 				(*watcher.(*func(State)))(state)
 			}
@@ -44,6 +38,23 @@ func (c *Cluster) watch() {
 		case <-time.After(watchInterval):
 		}
 	}
+}
+
+// changeLog writes the differences between successive states to the timeline.
+type changeLog struct {
+	timeline *timeline.Recorder
+	seen     map[subject]string
+	last     lastStates
+}
+
+func newChangeLog(to *timeline.Recorder) changeLog {
+	return changeLog{to, map[subject]string{}, lastStates{map[int]history.NodeState{}, map[subject]string{}}}
+}
+
+func (l changeLog) record(state State) {
+	noteChanges(l.seen, state, l.timeline.Note)
+	l.last.update(state, l.timeline.Change)
+	forgetDeleted(state, l.seen, l.last.partitions)
 }
 
 // subject is a node or a partition, or with no field set the quorum. A topic that is made again is another.

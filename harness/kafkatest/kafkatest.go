@@ -37,8 +37,6 @@ type Cluster struct {
 	t       testing.TB
 	cluster *harness.Cluster
 	trial   *session.Session
-	// leased is whether the cluster outlives the test.
-	leased bool
 	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
 	failed  bool
 	failure string
@@ -61,7 +59,7 @@ func StartOrSkip(t testing.TB, config harness.Config) *Cluster {
 
 func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 	t.Helper()
-	if k := standIn(t, config); k != nil {
+	if k := leaseRunning(t, config); k != nil {
 		return k
 	}
 	if config.Log == nil {
@@ -75,12 +73,12 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 		t.Helper()
 		abandon()
 		if <-started; k.cluster != nil {
-			k.finish()
+			k.finish(k.cluster.Stop)
 		}
 	})
 	var err error
 	if k.cluster, err = harness.Start(starting, config); err == nil {
-		k.begin()
+		k.begin(true)
 	}
 	close(started)
 
@@ -94,23 +92,21 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 	return k
 }
 
-func (k *Cluster) begin() {
-	k.trial = session.Begin(k.cluster, !k.leased, trialOptions(k.t))
+// begin starts collecting evidence. fresh means that the cluster was started for this test.
+func (k *Cluster) begin(fresh bool) {
+	k.trial = session.Begin(k.cluster, fresh, trialOptions(k.t))
 	k.handle = session.NewHandle(k.trial)
 }
 
-// finish stops the cluster before it reports anything, because under Ginkgo a report does not return.
-func (k *Cluster) finish() {
+// finish saves the evidence and reports late failures. It calls stop first, because under Ginkgo a report does not return.
+func (k *Cluster) finish(stop func() error) {
 	k.t.Helper()
 	k.trial.Abandon()
 	var problem error
 	if cause := context.Cause(k.cluster.Context()); !errors.Is(cause, harness.ErrStopped) && !k.failed {
 		problem = cmp.Or(cause, k.trial.CheckTraffic())
 	}
-	if !k.leased { // A lease must last until its evidence has been fetched.
-		problem = cmp.Or(k.cluster.Stop(), problem)
-	}
-	if problem != nil {
+	if problem = cmp.Or(stop(), problem); problem != nil {
 		k.failure = session.Blame(problem)
 	}
 	k.noteFailure()

@@ -2,14 +2,13 @@ package kafkatest
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/session"
@@ -24,7 +23,7 @@ var errOutOfTime = errmsg.New(errors.New("go test's timeout is near, and the lea
 
 func attach(t testing.TB, name string, join bool) (*Cluster, error) {
 	t.Helper()
-	k := &Cluster{t: t, leased: true}
+	k := &Cluster{t: t}
 	// The clean-up is registered first, for the same reason as in start.
 	waiting, abandon := context.WithCancel(context.Background())
 	attached := make(chan struct{})
@@ -33,14 +32,15 @@ func attach(t testing.TB, name string, join bool) (*Cluster, error) {
 		t.Helper()
 		abandon()
 		if <-attached; k.cluster != nil {
-			defer k.cluster.Stop() //nolint:errcheck // The end of a lease cannot fail.
-			k.finish()
+			// The lease must last until its evidence has been fetched.
+			defer k.cluster.Stop() //nolint:errcheck // Ending a lease cannot fail.
+			k.finish(func() error { return nil })
 		}
 	})
 	if test, plain := t.(*testing.T); plain {
 		if deadline, limited := test.Deadline(); limited {
 			var cancel context.CancelFunc
-			waiting, cancel = giveUpAt(waiting, deadline.Add(-reportingTime))
+			waiting, cancel = context.WithDeadlineCause(waiting, deadline.Add(-reportingTime), errOutOfTime)
 			defer cancel()
 		}
 	}
@@ -48,18 +48,8 @@ func attach(t testing.TB, name string, join bool) (*Cluster, error) {
 	if k.cluster, err = harness.Attach(waiting, harness.Lease{Name: name, Join: join, Holder: holderName(t), Log: t.Output()}); err != nil {
 		return nil, err
 	}
-	k.begin()
+	k.begin(false)
 	return k, nil
-}
-
-// giveUpAt cancels rather than sets a deadline, which would wait for the owner to answer.
-func giveUpAt(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(time.Until(deadline), func() { cancel(errOutOfTime) })
-	return ctx, func() {
-		timer.Stop()
-		cancel(nil)
-	}
 }
 
 // holderName is the same for all of a Ginkgo process's specs. They run one at a time, so one that waits for another waits for ever.
@@ -74,19 +64,16 @@ func holderName(t testing.TB) string {
 // Name returns a name for a topic, a group or a transactional id that no other test uses. It starts
 // with base, and is the same for the same base. On a shared cluster, such topics and groups are deleted with the test.
 func (k *Cluster) Name(base string) string {
-	if leased, attached := control.ViewOf(k.cluster).(*apiclient.Cluster); attached {
-		return base + leased.Suffix()
-	}
-	return base + "-" + hex.EncodeToString([]byte(k.cluster.ID()[:4]))
+	return base + control.ViewOf(k.cluster).NameSuffix()
 }
 
-// standIn leases the cluster that KRAFTCHAOS_ATTACH names. It is nil if the test must start its own.
-func standIn(t testing.TB, config harness.Config) (k *Cluster) {
+// leaseRunning leases the cluster that KRAFTCHAOS_ATTACH names. It is nil if the test must start its own.
+func leaseRunning(t testing.TB, config harness.Config) (k *Cluster) {
 	t.Helper()
-	name, why, err := apiserver.Standing(config)
+	name, why, err := apiserver.FindRunning(config)
 	if name != "" {
 		// A test that has it already gets a second cluster, as it would without the variable.
-		if k, err = attach(t, name, false); errors.Is(err, apiserver.ErrHeld) {
+		if k, err = attach(t, name, false); errors.Is(err, api.ErrAlreadyHeld) {
 			why, err = fmt.Sprintf("not attaching to %q, which this test holds already", name), nil
 		}
 	}

@@ -36,9 +36,9 @@ func Share(config harness.Config) *Shared {
 	s := &Shared{}
 	name, note := "", ""
 	keep := sync.OnceValue(func() (err error) {
-		if name, note, err = apiserver.Standing(config); err == nil && name == "" {
+		if name, note, err = apiserver.FindRunning(config); err == nil && name == "" {
 			name = "shared-" + strings.ToLower(rand.Text()[:8])
-			s.stop, err = apiserver.Keep(name, config)
+			s.stop, err = apiserver.Share(name, config)
 		}
 		return err
 	})

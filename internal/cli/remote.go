@@ -1,25 +1,24 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/chaos"
+	"github.com/kraftchaos/kraftchaos/internal/api"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/api/socket"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// remoteCommand completes a command that acts on the cluster of an up in another process.
-func (a *app) remoteCommand(command *cobra.Command, show func(answer)) *cobra.Command {
+// remoteCommand completes a command that calls the API of a running up. run gets the faults among the arguments.
+func (a *app) remoteCommand(command *cobra.Command, run func(context.Context, *apiclient.Client, []chaos.Fault) error) *cobra.Command {
 	name := command.Flags().String("name", defaultName, "the cluster's `name`")
 	_ = command.RegisterFlagCompletionFunc("name", func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		names, _ := socket.List(command.Context())
@@ -30,20 +29,15 @@ func (a *app) remoteCommand(command *cobra.Command, show func(answer)) *cobra.Co
 		if err != nil {
 			return err
 		}
-		got, err := ask(command.Context(), *name, request{Command: command.Name(), Faults: faults})
+		client, err := connect(command.Context(), *name)
 		if err != nil {
 			return err
 		}
-		show(got)
-		if a.conclude(got.Outcome); got.Error != "" {
-			fmt.Fprintln(a.err, got.Error)
-		}
-		return nil
+		defer client.Close()
+		return run(command.Context(), client, faults)
 	})
 	return command
 }
-
-func (a *app) printAnswer(got answer) { fmt.Fprint(a.out, got.Text) }
 
 func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -51,14 +45,17 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  kraftchaos status\n  kraftchaos status --name big --json",
 	}
 	asJSON := command.Flags().Bool("json", false, "print a line of JSON")
-	return a.remoteCommand(command, func(got answer) {
+	return a.remoteCommand(command, func(ctx context.Context, client *apiclient.Client, _ []chaos.Fault) error {
+		now, err := apiclient.Call(ctx, client, statusRoute, api.None{})
 		switch {
-		case got.Error != "":
+		case err != nil:
 		case *asJSON:
-			a.printJSON(got.Status)
+			now.Text = ""
+			a.printJSON(now)
 		default:
-			a.printAnswer(got)
+			fmt.Fprint(a.out, now.Text)
 		}
+		return err
 	})
 }
 
@@ -78,24 +75,62 @@ txn-coordinator:ID, brokers, controllers, minority, majority, any-broker.`,
   kraftchaos inject lose-quorum`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-	}, a.printAnswer)
+	}, a.inject)
+}
+
+func (a *app) inject(ctx context.Context, client *apiclient.Client, faults []chaos.Fault) error {
+	for _, fault := range faults {
+		injected, err := apiclient.Call(ctx, client, injectRoute, api.Injection{Spelling: fault.String()})
+		switch {
+		case err != nil:
+			return err
+		case !injected.InForce:
+			fmt.Fprintln(a.out, "done:", injected.Text)
+		case strings.Contains(fault.String(), " when="):
+			fmt.Fprintln(a.out, "armed:", injected.Text)
+		default:
+			fmt.Fprintln(a.out, "in force:", injected.Text)
+		}
+	}
+	return nil
 }
 
 func (a *app) healCommand() *cobra.Command {
 	return a.remoteCommand(&cobra.Command{
 		Use: "heal [FAULT...]", Short: "Heal every fault of a running cluster, or those that are named",
 		Example: "  kraftchaos heal\n  kraftchaos heal kill leader:orders/0", ValidArgsFunction: cobra.NoFileCompletions,
-	}, a.printAnswer)
+	}, a.heal)
+}
+
+func (a *app) heal(ctx context.Context, client *apiclient.Client, faults []chaos.Fault) error {
+	healed, err := apiclient.Call(ctx, client, healRoute, healRequest{faults})
+	for _, fault := range healed {
+		if fault.MetNoTraffic {
+			fault.Text += "; no traffic had met it"
+		}
+		fmt.Fprintln(a.out, "healed:", fault.Text)
+	}
+	if len(healed) == 0 && err == nil {
+		fmt.Fprintln(a.out, "no fault is in force")
+	}
+	return err
 }
 
 func (a *app) downCommand() *cobra.Command {
 	return a.remoteCommand(&cobra.Command{
 		Use: "down", Short: "End a running cluster, and wait until it is gone", Args: cobra.NoArgs,
 		Example: "  kraftchaos down\n  kraftchaos down --name big",
-	}, a.printAnswer)
+	}, func(ctx context.Context, client *apiclient.Client, _ []chaos.Fault) error {
+		ended, err := apiclient.Call(ctx, client, downRoute, api.None{})
+		if ended.Name != "" {
+			fmt.Fprint(a.out, ended)
+		}
+		return err
+	})
 }
 
-// parseFaults takes the arguments for the words of one fault, unless the first has spaces, or they only make sense as several.
+// parseFaults reads the arguments as the words of one fault. If the first contains a space, or if only that
+// reading is valid, each argument is a fault of its own.
 func parseFaults(command string, args []string) ([]chaos.Fault, error) {
 	if len(args) == 0 || command == "heal" && slices.Equal(args, []string{file.All}) {
 		return nil, nil
@@ -117,28 +152,16 @@ func parseFaults(command string, args []string) ([]chaos.Fault, error) {
 	return []chaos.Fault{one}, err
 }
 
-func ask(ctx context.Context, name string, r request) (got answer, err error) {
+func connect(ctx context.Context, name string) (*apiclient.Client, error) {
 	if err := socket.CheckName(name); err != nil {
-		return got, invalid("%w", err)
+		return nil, invalid("%w", err)
 	}
-	conn, err := socket.Dial(ctx, name, commandsPurpose)
-	if errors.Is(err, socket.ErrNotFound) {
-		if running, _ := socket.List(ctx); len(running) > 0 {
-			return got, invalid("no cluster named %s is up; give --name one of %s", name, strings.Join(running, ", "))
-		}
-		return got, invalid("no cluster named %s is up; start it with %s", name, addressed(name, "up"))
+	client, err := apiclient.Connect(ctx, name)
+	if !errors.Is(err, socket.ErrNotFound) {
+		return client, err
 	}
-	if err != nil {
-		return got, err
+	if running, _ := socket.List(ctx); len(running) > 0 {
+		return nil, invalid("no cluster named %s is up; give --name one of %s", name, strings.Join(running, ", "))
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err = json.NewEncoder(conn).Encode(r); err == nil {
-		err = json.NewDecoder(conn).Decode(&got)
-	}
-	if err != nil {
-		return got, cmp.Or(context.Cause(ctx), fmt.Errorf("cluster %s gave no answer: %w; see the terminal of kraftchaos up", name, err))
-	}
-	_, _ = io.Copy(io.Discard, conn)
-	return got, nil
+	return nil, invalid("no cluster named %s is up; start it with %s", name, addressed(name, "up"))
 }

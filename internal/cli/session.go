@@ -3,19 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/api"
+	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/session"
@@ -23,53 +19,91 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// commandsPurpose is the socket's purpose for status, inject, heal and down: one JSON request, and one JSON answer.
-const commandsPurpose = "commands/1"
+// The routes that status, inject, heal and down call.
+const (
+	statusRoute = api.Route[api.None, status](api.GetStatus)
+	injectRoute = api.Route[api.Injection, api.Fault](api.InjectFault)
+	healRoute   = api.Route[healRequest, []healedFault](api.HealFaults)
+	downRoute   = api.Route[api.None, shutdown](api.StopCluster)
+)
 
-type request struct {
-	Command string
-	Faults  []chaos.Fault
+// healRequest selects faults by their spellings. With none, it selects all.
+type healRequest struct {
+	Spellings []chaos.Fault `json:"spellings"`
 }
 
-type answer struct {
-	// Text says what was done, and Error what was not.
-	Text, Error string
-	Outcome     runner.Outcome
-	Status      *status
+type healedFault struct {
+	api.Fault
+	MetNoTraffic bool `json:"metNoTraffic"`
 }
 
-func answerOf(text string, err error) answer {
-	if err == nil {
-		return answer{Text: text}
+// shutdown says how up ended. The paths are empty if the evidence could not be saved.
+type shutdown struct {
+	Name    string `json:"name"`
+	Started bool   `json:"started"`
+	Report  string `json:"report,omitzero"`
+	Replay  string `json:"replay,omitzero"`
+}
+
+func (s shutdown) String() string {
+	switch {
+	case !s.Started:
+		return "the cluster had not started yet\n"
+	case s.Replay == "":
+		return s.Name + " is down\n"
 	}
-	return answer{Text: text, Error: runner.Blame(err), Outcome: runner.OfError(err)}
+	return s.Name + " is down\n" + errmsg.Table([]errmsg.Line{{Label: "report", Text: s.Report}, {Label: "replay", Text: syntax.Shell("kraftchaos", "run", s.Replay)}})
 }
 
-// upCluster is the cluster of an up, and what has been done to it.
+// upCluster is the cluster that up runs, with the record of what was done to it.
 type upCluster struct {
 	plan file.Scenario
-	// down asks up to end.
-	down func()
 	// ready is closed once the next three fields are set.
 	ready   chan struct{}
 	cluster *harness.Cluster
-	trial   *session.Session
-	diary   *replay
-	// ended is closed once farewell is set.
+	session *session.Session
+	replay  *replay
+	// ended is closed once the next two fields are set.
 	ended    chan struct{}
-	farewell answer
-	// answering is read-locked by each command until its answer is written.
-	answering sync.RWMutex
+	shutdown shutdown
+	failure  error
 }
 
-func newUpCluster(plan file.Scenario, down func()) *upCluster {
-	return &upCluster{plan: plan, down: down, ready: make(chan struct{}), ended: make(chan struct{})}
+// serveCommands adds the commands' routes before the cluster starts, so that down can cancel the start with stop.
+func serveCommands(server *apiserver.Server, plan file.Scenario, stop func()) *upCluster {
+	s := &upCluster{plan: plan, ready: make(chan struct{}), ended: make(chan struct{}), shutdown: shutdown{Name: plan.Name}}
+	apiserver.Handle(server, statusRoute, whenReady(s, func(ctx context.Context, _ api.None) (status, error) {
+		now, err := s.status(ctx)
+		now.Text = now.String()
+		return now, err
+	}))
+	apiserver.Handle(server, injectRoute, whenReady(s, s.inject))
+	apiserver.Handle(server, healRoute, whenReady(s, s.heal))
+	apiserver.Handle(server, downRoute, func(serving context.Context, _ api.None) (shutdown, error) {
+		stop()
+		<-s.ended
+		<-serving.Done() // The name is free now, so the caller can use it again at once.
+		return s.shutdown, s.failure
+	})
+	return s
+}
+
+// whenReady makes a handler wait until the cluster has started.
+func whenReady[In, Out any](s *upCluster, handler func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, in In) (out Out, err error) {
+		select {
+		case <-s.ready:
+			return handler(ctx, in)
+		case <-s.ended:
+			return out, errors.New("the cluster has ended; see the terminal of kraftchaos up")
+		}
+	}
 }
 
 func (s *upCluster) begin(ctx context.Context, cluster *harness.Cluster, options session.Options) error {
-	s.cluster, s.trial, s.diary = cluster, session.Begin(cluster, true, options), &replay{plan: s.plan}
+	s.cluster, s.session, s.replay = cluster, session.Begin(cluster, true, options), &replay{plan: s.plan}
 	for _, topic := range s.plan.Topics {
-		if _, err := s.trial.CreateTopic(ctx, topic.Topic()); err != nil {
+		if _, err := s.session.CreateTopic(ctx, topic.Topic()); err != nil {
 			return err
 		}
 	}
@@ -77,146 +111,87 @@ func (s *upCluster) begin(ctx context.Context, cluster *harness.Cluster, options
 	return nil
 }
 
-// end stops the cluster, keeps the evidence, and words where that is. failure may be nil.
-func (s *upCluster) end(failure error) (string, error) {
+// end stops the cluster and saves the evidence. failure may be nil.
+func (s *upCluster) end(failure error) (shutdown, error) {
+	defer close(s.ended)
 	failure = errors.Join(failure, s.cluster.Stop())
 	blamed := ""
 	if failure != nil {
 		blamed = runner.Blame(failure)
 	}
-	text := s.plan.Name + " is down\n"
-	page, err := s.trial.End(true, blamed)
+	page, err := s.session.End(true, blamed)
 	if err == nil {
 		var file string
-		if file, err = saveBeside(page, s.diary.scenario(s.cluster.Config())); err == nil {
-			text += errmsg.Table([]errmsg.Line{{Label: "report", Text: absolute(page)}, {Label: "replay", Text: syntax.Shell("kraftchaos", "run", absolute(file))}})
+		if file, err = saveBeside(page, s.replay.scenario(s.cluster.Config())); err == nil {
+			s.shutdown.Report, s.shutdown.Replay = absolute(page), absolute(file)
 		}
 	}
-	err = errors.Join(failure, err)
-	s.close(answerOf(text, err))
-	return text, err
+	s.shutdown.Started, s.failure = true, errors.Join(failure, err)
+	return s.shutdown, s.failure
 }
 
-// absolute is for a path that is printed in another terminal too.
+// absolute makes a path usable from another terminal, whose working folder may differ.
 func absolute(name string) string {
 	whole, _ := filepath.Abs(name)
 	return cmp.Or(whole, name)
 }
 
-// close returns once every command has its answer.
-func (s *upCluster) close(farewell answer) {
-	s.farewell = farewell
-	close(s.ended)
-	s.answering.Lock()
-	defer s.answering.Unlock()
+func (s *upCluster) inject(ctx context.Context, request api.Injection) (api.Fault, error) {
+	fault, err := chaos.Parse(request.Spelling)
+	if err != nil {
+		return api.Fault{}, err
+	}
+	state, err := s.cluster.State(ctx)
+	if err != nil {
+		return api.Fault{}, err
+	}
+	began, calm := time.Now(), len(s.inForce()) == 0
+	active, err := s.session.Inject(ctx, fault)
+	if err != nil {
+		return api.Fault{}, err
+	}
+	s.replay.inject(fault, began, calm, state)
+	return s.describe(active), nil
 }
 
-const (
-	longestRequest = 1 << 20
-	answerTime     = 10 * time.Second
-)
-
-func (s *upCluster) serve(ctx context.Context, conn net.Conn) {
-	var r request
-	if err := json.NewDecoder(io.LimitReader(conn, longestRequest)).Decode(&r); err != nil {
-		_ = json.NewEncoder(conn).Encode(answerOf("", invalid("%w", err)))
-		return
-	}
-	s.answering.RLock()
-	a := s.answer(ctx, r)
-	_ = conn.SetDeadline(time.Now().Add(answerTime))
-	_ = json.NewEncoder(conn).Encode(a)
-	s.answering.RUnlock()
-	if r.Command == "down" {
-		<-ctx.Done() // The connection's end tells the caller that the name is free.
-	}
-}
-
-func (s *upCluster) answer(ctx context.Context, r request) answer {
-	if r.Command == "down" {
-		s.down()
-		<-s.ended
-		return s.farewell
-	}
-	select {
-	case <-s.ready:
-	case <-s.ended:
-		return answerOf("", errors.New("the cluster has ended; see the terminal of kraftchaos up"))
-	}
-	switch r.Command {
-	case "status":
-		now, err := s.status(ctx)
-		a := answerOf(now.String(), err)
-		a.Status = &now
-		return a
-	case "inject":
-		return answerOf(s.inject(ctx, r.Faults))
-	case "heal":
-		return answerOf(s.heal(ctx, r.Faults))
-	}
-	return answerOf("", invalid("the running cluster does not know the command %q", r.Command))
-}
-
-func (s *upCluster) inject(ctx context.Context, faults []chaos.Fault) (done string, err error) {
-	for _, fault := range faults {
-		state, err := s.cluster.State(ctx)
-		if err != nil {
-			return done, err
-		}
-		began, calm := time.Now(), len(s.inForce()) == 0
-		active, err := s.trial.Inject(ctx, fault)
-		if err != nil {
-			return done, err
-		}
-		s.diary.inject(fault, began, calm, state)
-		switch {
-		case !active.InForce():
-			done += fmt.Sprintf("done: %s\n", active)
-		case strings.Contains(fault.String(), " when="):
-			done += fmt.Sprintf("armed: %s\n", active)
-		default:
-			done += fmt.Sprintf("in force: %s\n", active)
-		}
-	}
-	return done, nil
+// describe numbers the faults from 1, in order of injection.
+func (s *upCluster) describe(active *chaos.Active) api.Fault {
+	return api.FaultOf(int64(slices.Index(s.session.Faults(), active)+1), active)
 }
 
 func (s *upCluster) inForce() []*chaos.Active {
-	return slices.DeleteFunc(s.trial.Faults(), func(active *chaos.Active) bool { return !active.InForce() })
+	return slices.DeleteFunc(s.session.Faults(), func(active *chaos.Active) bool { return !active.InForce() })
 }
 
-// heal heals the faults of some spellings, or with none all.
-func (s *upCluster) heal(ctx context.Context, faults []chaos.Fault) (done string, err error) {
+// heal heals the selected faults, the latest first, and carries on after an error.
+func (s *upCluster) heal(ctx context.Context, request healRequest) (healed []healedFault, err error) {
 	var spellings, wanted []string
 	inForce := s.inForce()
 	for _, active := range inForce {
 		spellings = append(spellings, active.Fault().String())
 	}
-	for _, fault := range faults {
+	for _, fault := range request.Spellings {
 		if wanted = append(wanted, fault.String()); !slices.Contains(spellings, fault.String()) {
-			return "", invalid("%w", errmsg.Unknown("fault in force", fault.String(), spellings))
+			return nil, invalid("%w", errmsg.Unknown("fault in force", fault.String(), spellings))
 		}
+	}
+	if len(inForce) == 0 {
+		return []healedFault{}, nil
 	}
 	began := time.Now()
 	for i, active := range slices.Backward(inForce) {
 		if len(wanted) > 0 && !slices.Contains(wanted, spellings[i]) {
 			continue
 		}
-		switch healErr := active.Heal(ctx); {
-		case healErr == nil:
-			done += fmt.Sprintf("healed: %s\n", active)
-		case errors.Is(healErr, chaos.ErrNoTraffic):
-			done += fmt.Sprintf("healed: %s; no traffic had met it\n", active)
-		default:
+		if healErr := active.Heal(ctx); healErr == nil || errors.Is(healErr, chaos.ErrNoTraffic) {
+			healed = append(healed, healedFault{s.describe(active), healErr != nil})
+		} else {
 			err = errors.Join(err, healErr)
 		}
-	}
-	if len(inForce) == 0 {
-		return "no fault is in force\n", nil
 	}
 	if len(s.inForce()) == 0 {
 		wanted = []string{file.All}
 	}
-	s.diary.heal(wanted, began)
-	return done, err
+	s.replay.heal(wanted, began)
+	return healed, err
 }

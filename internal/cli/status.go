@@ -28,6 +28,8 @@ type status struct {
 	Partitions []history.PartitionState `json:"partitions"`
 	// Faults are the spellings of those in force.
 	Faults []string `json:"faults"`
+	// Text is the status as the command prints it without --json. Only the API sets it.
+	Text string `json:"text,omitzero"`
 
 	state harness.State
 	// struck are the faults with the nodes that they struck.

@@ -107,7 +107,7 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 	if err != nil {
 		return err
 	}
-	server, err := socket.Claim(ctx, f.name)
+	server, err := apiserver.Listen(ctx, f.name)
 	if errors.Is(err, socket.ErrInUse) {
 		return invalid("a cluster named %s is already up; choose another --name, or end it with %s", f.name, addressed(f.name, "down"))
 	}
@@ -125,20 +125,18 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 	config.Log, config.Progress = view, a.err
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	running := newUpCluster(s, end)
-	// It is served from now on, so that down can end a start, and the other commands wait for it.
-	server.Handle(commandsPurpose, running.serve)
+	running := serveCommands(server, s, end)
 	cluster, err := harness.Start(ctx, config)
 	if err != nil {
 		return a.failedUp(ctx, running, config, options, err)
 	}
 	if err = running.begin(ctx, cluster, options); err == nil {
-		apiserver.Lend(server, cluster)
+		server.ServeLeases(cluster)
 		a.announceUp(ctx, running, f.json, human)
 		view.follow(ctx, running)
 	}
-	farewell, err := running.end(cmp.Or(context.Cause(cluster.Context()), unless(ctx, err)))
-	fmt.Fprint(human, farewell)
+	ended, err := running.end(cmp.Or(context.Cause(cluster.Context()), unless(ctx, err)))
+	fmt.Fprint(human, ended)
 	return err
 }
 
@@ -155,7 +153,7 @@ func (a *app) failedUp(ctx context.Context, running *upCluster, config harness.C
 		page, _ := session.KeepFailedStart(config, options, err)
 		err = errmsg.New(err).With("evidence", page)
 	}
-	running.close(answer{Text: "the cluster had not started yet\n"})
+	close(running.ended)
 	return err
 }
 

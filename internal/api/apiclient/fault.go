@@ -5,72 +5,66 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
-// Fault is one that the owner injected for this lease. Its methods are those of chaos.Active.
-type Fault struct {
-	cluster *Cluster
+// fault implements control.ActiveFault for a fault that the server injected.
+type fault struct {
+	lease *Lease
+	id    int64
 
 	mu   sync.Mutex
-	last FaultStatus
+	last api.Fault
 }
 
-// Inject has the owner inject a fault, which it heals at the lease's end if nobody has.
-func (c *Cluster) Inject(ctx context.Context, fault control.Fault) (control.ActiveFault, error) {
-	status, err := Inject.Call(ctx, c, fault.String())
+// Inject asks the server to inject a fault. The server heals it when the lease ends, at the latest.
+func (l *Lease) Inject(ctx context.Context, f control.Fault) (control.ActiveFault, error) {
+	status, err := CallLease(ctx, l, api.CreateFault, api.Injection{Spelling: f.String()})
 	if err != nil {
 		return nil, err
 	}
-	return &Fault{cluster: c, last: status}, nil
+	return &fault{lease: l, id: status.ID, last: status}, nil
 }
 
-// keep returns the latest status, which is this one unless its call failed.
-func (f *Fault) keep(status FaultStatus) FaultStatus {
+// update stores a status unless it is empty, as after a failed request, and returns the latest one.
+func (f *fault) update(status api.Fault) api.Fault {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if status.Number != 0 {
+	if status.ID != 0 {
 		f.last = status
 	}
 	return f.last
 }
 
-func (f *Fault) number() int { return f.keep(FaultStatus{}).Number }
+func (f *fault) cached() api.Fault { return f.update(api.Fault{}) }
 
-func (f *Fault) status() FaultStatus {
-	status, _ := get(f.cluster, Status, f.number())
-	return f.keep(status)
+func (f *fault) fetch() api.Fault {
+	status, _ := callOrFail(f.lease, api.GetFault, api.None{}, f.id)
+	return f.update(status)
 }
 
-func (f *Fault) String() string { return f.keep(FaultStatus{}).Text }
+func (f *fault) String() string { return f.cached().Text }
+func (f *fault) Nodes() []int   { return slices.Clone(f.fetch().Nodes) }
+func (f *fault) InForce() bool  { return f.fetch().InForce && f.lease.held.Err() == nil }
+func (f *fault) Hits() int      { return f.fetch().Hits }
 
-// Nodes returns those that the fault struck or added.
-func (f *Fault) Nodes() []int { return slices.Clone(f.status().Nodes) }
-
-// InForce reports whether there is anything left to heal.
-func (f *Fault) InForce() bool { return f.status().InForce && f.cluster.held.Err() == nil }
-
-// Hits counts what the fault has struck.
-func (f *Fault) Hits() int { return f.status().Hits }
-
-// AwaitHits returns once Hits is at least n.
-func (f *Fault) AwaitHits(ctx context.Context, n int) error {
-	_, err := AwaitHits.Call(ctx, f.cluster, Hits{f.number(), n})
+func (f *fault) AwaitHits(ctx context.Context, n int) error {
+	_, err := CallLease(ctx, f.lease, api.AwaitHits, api.None{}, f.id, int64(n))
 	return err
 }
 
-// Heal undoes the fault. As in the owner's process, ctx does not cut it short.
-func (f *Fault) Heal(ctx context.Context) error {
-	if !f.keep(FaultStatus{}).InForce {
+// Heal ignores the cancellation of ctx, as it does in the server's process.
+func (f *fault) Heal(ctx context.Context) error {
+	if !f.cached().InForce {
 		return nil
 	}
-	status, err := Heal.Call(context.WithoutCancel(ctx), f.cluster, f.number())
-	f.keep(status)
+	status, err := CallLease(context.WithoutCancel(ctx), f.lease, api.HealFault, api.None{}, f.id)
+	f.update(status)
 	return err
 }
 
-// CheckTraffic returns an error if the fault is in force, and nothing has run into it.
-func (f *Fault) CheckTraffic() error {
-	_, err := CheckTraffic.Call(context.Background(), f.cluster, f.number())
+func (f *fault) CheckTraffic() error {
+	_, err := callBounded(f.lease, api.CheckTraffic, api.None{}, f.id)
 	return err
 }

@@ -4,34 +4,35 @@ import (
 	"context"
 	"sync"
 
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
-// job is a control.StartedJob that the cluster's owner runs.
+// job implements control.StartedJob for a job that the server runs.
 type job struct {
-	cluster *Cluster
-	number  int
+	lease *Lease
+	id    int64
 
 	mu sync.Mutex
-	// last keeps the output readable after the lease.
+	// last keeps the output readable after the lease ends.
 	last control.JobProgress
 }
 
-// StartJob implements control.View.
-func (c *Cluster) StartJob(ctx context.Context, spec control.Job) (control.StartedJob, error) {
-	number, err := StartJob.Call(ctx, c, spec)
+// StartJob asks the server to start a job. The server stops it when the lease ends, at the latest.
+func (l *Lease) StartJob(ctx context.Context, spec control.Job) (control.StartedJob, error) {
+	status, err := CallLease(ctx, l, api.StartJob, spec)
 	if err != nil {
 		return nil, err
 	}
-	return &job{cluster: c, number: number}, nil
+	return &job{lease: l, id: status.ID}, nil
 }
 
 func (j *job) Progress() control.JobProgress {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if !j.last.Ended {
-		if progress, ok := get(j.cluster, JobProgress, j.number); ok {
-			j.last = progress
+		if status, ok := callOrFail(j.lease, api.GetJob, api.None{}, j.id); ok {
+			j.last = control.JobProgress{Output: string(status.Output), Ended: status.Ended}
 		} else {
 			j.last.Ended = true
 		}
@@ -40,16 +41,15 @@ func (j *job) Progress() control.JobProgress {
 }
 
 func (j *job) Wait(ctx context.Context) (control.Outcome, error) {
-	outcome, err := WaitJob.Call(ctx, j.cluster, j.number)
-	outcome.Output = j.Progress().Output
-	return outcome, err
+	status, err := CallLease(ctx, j.lease, api.AwaitJob, api.None{}, j.id)
+	return control.Outcome{Output: j.Progress().Output, ExitCode: status.ExitCode}, err
 }
 
 func (j *job) Stop() error {
 	if j.Progress().Ended {
 		return nil
 	}
-	_, err := StopJob.Call(context.Background(), j.cluster, j.number)
+	_, err := callBounded(j.lease, api.StopJob, api.None{}, j.id)
 	j.Progress()
 	return err
 }

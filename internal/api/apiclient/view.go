@@ -2,26 +2,28 @@ package apiclient
 
 import (
 	"context"
+	"net"
 	"slices"
 	"time"
 
+	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 )
 
-var _ control.View = (*Cluster)(nil)
-
-// Alive ends with the lease, and with the cluster.
-func (c *Cluster) Alive() context.Context { return c.alive }
+// Alive ends when the lease ends or the cluster fails.
+func (l *Lease) Alive() context.Context { return l.alive }
 
 // Bound limits a wait to the cluster's timeout and to Alive.
-func (c *Cluster) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, unlink := await.Either(ctx, c.alive)
-	ctx, cancel := await.Within(ctx, c.grant.Timeout)
+func (l *Lease) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, unlink := await.Either(ctx, l.alive)
+	ctx, cancel := await.Within(ctx, l.grant.Timeout)
 	return ctx, func() {
 		cancel()
 		unlink()
@@ -29,87 +31,122 @@ func (c *Cluster) Bound(ctx context.Context) (context.Context, context.CancelFun
 }
 
 // Await waits for a condition within Bound.
-func (c *Cluster) Await(ctx context.Context, what string, condition func(context.Context) error) error {
-	ctx, cancel := c.Bound(ctx)
+func (l *Lease) Await(ctx context.Context, what string, condition func(context.Context) error) error {
+	ctx, cancel := l.Bound(ctx)
 	defer cancel()
 	return await.For(ctx, what, condition)
 }
 
 // AwaitUsable implements control.View.
-func (c *Cluster) AwaitUsable(ctx context.Context) error {
-	_, err := AwaitUsable.Call(ctx, c, None{})
+func (l *Lease) AwaitUsable(ctx context.Context) error {
+	_, err := CallLease(ctx, l, api.AwaitUsable, api.None{})
 	return err
 }
 
 // ID implements control.View.
-func (c *Cluster) ID() kraft.UUID { return c.grant.ID }
+func (l *Lease) ID() kraft.UUID { return l.grant.ClusterID }
 
 // Subnet implements control.View.
-func (c *Cluster) Subnet() kraft.Subnet { return c.grant.Subnet }
+func (l *Lease) Subnet() kraft.Subnet { return l.grant.Subnet }
 
-// Prober reaches the nodes through the owner.
-func (c *Cluster) Prober() *probe.Prober { return c.prober }
+// NameSuffix implements control.View.
+func (l *Lease) NameSuffix() string { return l.grant.Suffix }
 
-func (c *Cluster) describe() Shape {
-	shape, ok := get(c, Describe, None{})
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// TrackTopic implements control.View.
+func (l *Lease) TrackTopic(ctx context.Context, name string) error {
+	_, err := CallLease(ctx, l, api.TrackTopic, api.Topic{Name: name})
+	return err
+}
+
+// Prober reaches the nodes through tunnels.
+func (l *Lease) Prober() *probe.Prober { return l.prober }
+
+// Dial opens a tunnel to a node.
+func (l *Lease) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
+	ctx, cancel := await.Either(ctx, l.held)
+	defer cancel()
+	return upgrade(ctx, l.Client, api.Tunnel, api.None{}, l.grant.Lease, int64(at.Node), int64(at.Listener))
+}
+
+func (l *Lease) members() api.Members {
+	members, ok := callOrFail(l, api.GetMembers, api.None{})
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if ok {
-		c.shape = shape
+		l.lastMembers = members
 	}
-	return c.shape
+	return l.lastMembers
 }
 
 // Topology implements control.View.
-func (c *Cluster) Topology() kraft.Topology { return c.describe().Topology }
+func (l *Lease) Topology() kraft.Topology { return l.members().Topology }
 
 // Nodes implements control.View.
-func (c *Cluster) Nodes() []control.NodeInfo { return slices.Clone(c.describe().Nodes) }
+func (l *Lease) Nodes() []control.NodeInfo { return slices.Clone(l.members().Nodes) }
 
 // Bootstrap implements control.View.
-func (c *Cluster) Bootstrap() []string { return slices.Clone(c.describe().Bootstrap) }
+func (l *Lease) Bootstrap() []string { return slices.Clone(l.members().Bootstrap) }
 
 // Network implements control.View.
-func (c *Cluster) Network() (name string, addresses []string) {
-	shape := c.describe()
-	return shape.Network, slices.Clone(shape.NetworkBootstrap)
+func (l *Lease) Network() (name string, addresses []string) {
+	members := l.members()
+	return members.Network, slices.Clone(members.NetworkBootstrap)
 }
 
 // Impediments implements control.View.
-func (c *Cluster) Impediments() control.Impediments {
-	impediments, _ := get(c, Impediments, None{})
+func (l *Lease) Impediments() control.Impediments {
+	impediments, _ := callOrFail(l, api.GetImpediments, api.None{})
 	return impediments
 }
 
-// Log implements control.View.
-func (c *Cluster) Log(id int) (string, error) { return Log.Call(context.Background(), c, id) }
+// MakeDynamic implements control.View.
+func (l *Lease) MakeDynamic() { callOrFail(l, api.MakeDynamic, api.None{}) }
 
-// Logs implements control.View.
-func (c *Cluster) Logs() map[int]string {
-	logs, _ := get(c, Logs, None{})
-	return logs
+// Log returns what a node has logged during the lease.
+func (l *Lease) Log(id int) (string, error) {
+	log, err := callBounded(l, api.GetLog, api.None{}, int64(id), 0)
+	return string(log.Data), err
+}
+
+// Logs returns what each node has logged during the lease.
+func (l *Lease) Logs() map[int]string {
+	logs, _ := callOrFail(l, api.GetLogs, api.None{})
+	texts := map[int]string{}
+	for id, log := range logs {
+		texts[id] = string(log)
+	}
+	return texts
 }
 
 // LogSince implements control.View.
-func (c *Cluster) LogSince(id, position int) (text string, next int) {
-	if part, ok := get(c, LogSince, LogPosition{id, position}); ok {
-		return part.Text, part.Next
+func (l *Lease) LogSince(id, position int) (text string, next int) {
+	if log, ok := callOrFail(l, api.GetLog, api.None{}, int64(id), int64(position)); ok {
+		return string(log.Data), log.Next
 	}
 	return "", position
 }
 
 // Inspect implements control.View.
-func (c *Cluster) Inspect(id int) (agent.Process, error) {
-	return Inspect.Call(context.Background(), c, id)
+func (l *Lease) Inspect(id int) (agent.Process, error) {
+	return callBounded(l, api.GetProcess, api.None{}, int64(id))
 }
 
-// Trace says of what it cannot get that it was forgotten, so that no check holds for want of traffic.
-func (c *Cluster) Trace(since time.Duration) wire.Trace {
-	if trace, ok := get(c, Trace, since); ok {
+// Trace marks all traffic as forgotten if the request fails, so that no check passes just because the trace is empty.
+func (l *Lease) Trace(since time.Duration) wire.Trace {
+	if trace, ok := callOrFail(l, api.GetTrace, api.None{}, int64(since)); ok {
 		return trace
 	}
-	return wire.Trace{Thinned: time.Since(c.started), Forgotten: time.Since(c.started)}
+	return wire.Trace{Thinned: l.timeline.Now(), Forgotten: l.timeline.Now()}
 }
 
-// MakeDynamic implements control.View.
-func (c *Cluster) MakeDynamic() { get(c, MakeDynamic, None{}) }
+// Timeline returns a copy of the server's timeline that updates itself when it is read.
+func (l *Lease) Timeline() *timeline.Recorder { return l.timeline }
+
+// Note implements timeline.Source.
+func (l *Lease) Note(text string) { callOrFail(l, api.AddNote, api.Note{Text: text}) }
+
+// Since implements timeline.Source.
+func (l *Lease) Since(events, changes int) ([]history.Fault, []history.Event, []history.Change) {
+	news, _ := callOrFail(l, api.GetTimeline, api.None{}, int64(events), int64(changes))
+	return news.Faults, news.Events, news.Changes
+}

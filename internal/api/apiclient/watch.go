@@ -1,59 +1,55 @@
 package apiclient
 
 import (
+	"encoding/json"
+	"fmt"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// Watch tells a watcher of the clients' traffic. Traffic about its Topic waits for the watcher, as in the
-// owner's process. Any other is told a moment late, and all of it by the time that stop returns.
-func (c *Cluster) Watch(watcher tap.Watcher) (stop func()) {
-	conn, _, err := Watch.stream(c.held, c.name, c.grant.Lease, Interest{
-		Topic:   watcher.Topic,
-		Settled: watcher.Settled != nil, Closed: watcher.Closed != nil, Produced: watcher.Produced != nil, Fetched: watcher.Fetched != nil,
-	})
+// Watch passes the clients' traffic to a watcher, in order. Traffic on the watcher's Topic waits for the watcher, as it
+// does in the server's process. Other traffic arrives a little late, but always before stop returns.
+func (l *Lease) Watch(w tap.Watcher) (stop func()) {
+	conn, err := upgrade(l.held, l.Client, api.Watch, api.Subscription{
+		Topic: w.Topic, Settled: w.Settled != nil, Closed: w.Closed != nil, Produced: w.Produced != nil, Fetched: w.Fetched != nil,
+	}, l.grant.Lease)
 	if err != nil {
-		c.fail(err)
+		l.fail(err)
 		return func() {}
 	}
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
 		defer conn.Close()
-		for {
-			var traffic Traffic
-			if conn.Decode(&traffic) != nil {
+		for lines := json.NewDecoder(conn); ; {
+			var traffic api.Traffic
+			if lines.Decode(&traffic) != nil {
 				return
 			}
-			if traffic.tell(watcher); traffic.Awaited {
-				_ = conn.Encode(true)
+			if deliver(traffic, w); traffic.NeedsAck {
+				_, _ = fmt.Fprintln(conn, api.Ack)
 			}
 		}
 	}()
 	return sync.OnceFunc(func() {
-		_ = conn.SetDeadline(time.Now().Add(answerGrace))
-		_ = conn.Encode(false)
+		_ = conn.SetDeadline(time.Now().Add(grace))
+		_, _ = fmt.Fprintln(conn, api.StopWatch)
 		<-drained
 	})
 }
 
-func (t Traffic) tell(watcher tap.Watcher) {
-	records := make([]*kgo.Record, len(t.Records))
-	for i, r := range t.Records {
-		records[i] = &kgo.Record{Topic: watcher.Topic, Key: r.Key, Value: r.Value, Headers: r.Headers, Partition: r.Partition, Offset: r.Offset}
-	}
+func deliver(t api.Traffic, w tap.Watcher) {
 	switch {
 	case t.Settled != nil:
-		watcher.Settled(*t.Settled)
+		w.Settled(*t.Settled)
 	case t.Closed != nil:
-		watcher.Closed(*t.Closed)
+		w.Closed(*t.Closed)
 	case t.Produced != nil:
-		watcher.Produced(*t.Produced, t.Partition, records)
+		w.Produced(*t.Produced, t.Partition, api.KafkaRecords(w.Topic, t.Records))
 	case t.Fetched != nil:
-		watcher.Fetched(*t.Fetched, records)
+		w.Fetched(*t.Fetched, api.KafkaRecords(w.Topic, t.Records))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +15,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
@@ -22,129 +23,126 @@ import (
 
 // lease is one holder's use of a cluster.
 type lease struct {
-	number  int
+	id      int64
 	suffix  string
-	holder  apiclient.Holder
+	holder  api.Holder
 	cluster *harness.Cluster
-	// held ends when the holder has let go, or died.
+	nodes   *control.Cluster
+	// held ends when end is called or the holder disconnects.
 	held context.Context
-	// calls is read-locked by each, so that nothing is injected after the heal.
-	calls sync.RWMutex
-	// before counts what the recorder had when the lease began, and opening is the state that those changes led to.
-	before  struct{ faults, events, changes int }
-	opening []history.Change
-	// logsFrom is where each node's log had got to.
-	logsFrom map[int]int
+	end  func()
+	// requests is read-locked by each request, so that no fault is injected after the final heal.
+	requests sync.RWMutex
 
-	mu     sync.Mutex
-	faults []*chaos.Active
-	jobs   []control.StartedJob
-	topics []string
+	// before is the length of the timeline when the lease began, and initial is the state of each node then.
+	before  struct{ faults, events, changes int }
+	initial []history.Change
+	// logStarts is the position of each node's log when the lease began.
+	logStarts map[int]int
+
+	faults list[*chaos.Active]
+	jobs   list[control.StartedJob]
+	topics list[string]
 }
 
-func newLease(held context.Context, number int, cluster *harness.Cluster, holder apiclient.Holder) *lease {
-	l := &lease{number: number, suffix: "-" + strings.ToLower(rand.Text()[:8]), holder: holder, cluster: cluster, held: held}
-	recorder := control.ViewOf(cluster).Timeline()
+func newLease(held context.Context, end func(), id int64, cluster *harness.Cluster, holder api.Holder) *lease {
+	l := &lease{id: id, suffix: "-" + strings.ToLower(rand.Text()[:8]), holder: holder, cluster: cluster, nodes: control.Of(cluster), held: held, end: end}
+	recorder := l.nodes.Timeline()
 	changes := recorder.Changes()
 	l.before.faults, l.before.events, l.before.changes = len(recorder.Faults()), len(recorder.Events()), len(changes)
-	l.opening = timeline.LastOfNodes(changes)
-	l.logsFrom = control.Of(cluster).LogEnds()
+	l.initial, l.logStarts = timeline.LastOfNodes(changes), l.nodes.LogEnds()
 	recorder.Note("leased to " + cmp.Or(errmsg.Printable(holder.Name), fmt.Sprint("process ", holder.Process)))
 	return l
 }
 
-func (l *lease) grant() *apiclient.Grant {
-	view, now := control.ViewOf(l.cluster), time.Now()
-	return &apiclient.Grant{
-		Lease: l.number, Suffix: l.suffix, ID: view.ID(), Subnet: view.Subnet(), Timeout: l.cluster.Config().Timeout,
-		Clock: now.Sub(control.ViewOf(l.cluster).Timeline().Started()), At: now, Shape: l.shape(),
+func (l *lease) grant() *api.Grant {
+	now := time.Now()
+	return &api.Grant{
+		Lease: l.id, Suffix: l.suffix, ClusterID: l.nodes.ID(), Subnet: l.nodes.Subnet(), Timeout: l.cluster.Config().Timeout,
+		Clock: now.Sub(l.nodes.Timeline().Started()), At: now, Members: l.members(),
 	}
 }
 
-func (l *lease) shape() apiclient.Shape {
-	view := control.ViewOf(l.cluster)
-	shape := apiclient.Shape{Topology: view.Topology(), Nodes: view.Nodes(), Bootstrap: view.Bootstrap()}
-	shape.Network, shape.NetworkBootstrap = view.Network()
-	return shape
+func (l *lease) members() api.Members {
+	members := api.Members{Topology: l.nodes.Topology(), Nodes: l.nodes.Nodes(), Bootstrap: l.nodes.Bootstrap()}
+	members.Network, members.NetworkBootstrap = l.nodes.Network()
+	return members
 }
 
-func (l *lease) timeline(known apiclient.Counts) apiclient.Timeline {
-	recorder := control.ViewOf(l.cluster).Timeline()
-	return apiclient.Timeline{
-		Faults:  recorder.Faults()[l.before.faults:],
-		Events:  recorder.Events()[l.before.events+known.Events:],
-		Changes: slices.Concat(l.opening, recorder.Changes()[l.before.changes:])[known.Changes:],
+func (l *lease) timeline(knownEvents, knownChanges int) (api.Timeline, error) {
+	recorder := l.nodes.Timeline()
+	faults, events := recorder.Faults()[l.before.faults:], recorder.Events()[l.before.events:]
+	changes := slices.Concat(l.initial, recorder.Changes()[l.before.changes:])
+	if min(knownEvents, knownChanges) < 0 || knownEvents > len(events) || knownChanges > len(changes) {
+		return api.Timeline{}, invalid("events must be from 0 to %d, and changes from 0 to %d", len(events), len(changes))
 	}
+	return api.Timeline{Faults: faults, Events: events[knownEvents:], Changes: changes[knownChanges:]}, nil
 }
 
-// log leaves out what earlier tests caused, which could otherwise satisfy this one's assertion.
-func (l *lease) log(node int) string {
-	text, _ := control.Of(l.cluster).LogSince(node, l.logsFrom[node])
-	return text
+// log omits the lines from before the lease, which could otherwise satisfy this test's assertions.
+func (l *lease) log(node, from int) api.Log {
+	text, next := l.nodes.LogSince(node, max(from, l.logStarts[node]))
+	return api.Log{Data: []byte(text), Next: next}
 }
 
-func (l *lease) logs() map[int]string {
-	logs := map[int]string{}
-	for node := range control.Of(l.cluster).LogEnds() {
-		logs[node] = l.log(node)
-	}
-	return logs
+func (l *lease) awaitRequests() {
+	l.requests.Lock()
+	defer l.requests.Unlock()
 }
 
-func (l *lease) awaitCalls() {
-	l.calls.Lock()
-	defer l.calls.Unlock()
-}
-
-func (l *lease) ownTopic(name string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.topics = append(l.topics, name)
-}
-
+// owns reports whether a topic, group or ACL resource should be deleted when the lease ends.
 func (l *lease) owns(name string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Contains(name, l.suffix) || slices.Contains(l.topics, name)
+	return strings.Contains(name, l.suffix) || slices.Contains(l.topics.all(), name)
 }
 
-func (l *lease) inject(ctx context.Context, spelling string) (apiclient.FaultStatus, error) {
+func (l *lease) inject(ctx context.Context, spelling string) (api.Fault, error) {
 	if l.holder.Join {
-		return apiclient.FaultStatus{}, fmt.Errorf("%w: %q would strike the other tests that share the cluster; use Lease, not Join", harness.ErrInvalid, spelling)
+		return api.Fault{}, invalid("%q would affect the other tests that share the cluster; use Lease, not Join", spelling)
 	}
 	fault, err := chaos.Parse(spelling)
 	if err != nil {
-		return apiclient.FaultStatus{}, err
+		return api.Fault{}, err
 	}
 	active, err := chaos.Inject(ctx, l.cluster, fault)
 	if err != nil {
-		return apiclient.FaultStatus{}, err
+		return api.Fault{}, err
 	}
-	l.mu.Lock()
-	l.faults = append(l.faults, active)
-	number := len(l.faults)
-	l.mu.Unlock()
-	return l.status(number), nil
+	return api.FaultOf(l.faults.add(active), active), nil
 }
 
-func (l *lease) fault(number int) *chaos.Active {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.faults[number-1]
-}
-
-func (l *lease) status(number int) apiclient.FaultStatus {
-	active := l.fault(number)
-	return apiclient.FaultStatus{Number: number, Text: active.String(), Nodes: active.Nodes(), InForce: active.InForce(), Hits: active.Hits()}
-}
-
-// healAll leaves it to the holder to mind a fault that met no traffic. No call may be under way.
+// healAll ignores ErrNoTraffic, which the test reports itself.
 func (l *lease) healAll(ctx context.Context) error {
 	var errs []error
-	for _, fault := range slices.Backward(l.faults) {
+	for _, fault := range slices.Backward(l.faults.all()) {
 		if err := fault.Heal(ctx); !errors.Is(err, chaos.ErrNoTraffic) {
 			errs = append(errs, err)
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// list is an append-only slice whose ids start at 1. It is safe for concurrent use.
+type list[T any] struct {
+	mu    sync.Mutex
+	items []T
+}
+
+func (l *list[T]) add(item T) (id int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.items = append(l.items, item)
+	return int64(len(l.items))
+}
+
+func (l *list[T]) all() []T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.items
+}
+
+func (l *list[T]) get(noun string, id int64) (item T, err error) {
+	if items := l.all(); id >= 1 && id <= int64(len(items)) {
+		return items[id-1], nil
+	}
+	return item, statusError{invalid("the lease has no %s %d", noun, id), http.StatusNotFound}
 }

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 		fmt.Println(holdForEver(held))
 		os.Exit(1)
 	}
-	stop, err := apiserver.Keep(name, harness.Config{})
+	stop, err := apiserver.Share(name, harness.Config{})
 	if err == nil {
 		m.Run()
 		err = stop()

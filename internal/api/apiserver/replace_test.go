@@ -18,7 +18,7 @@ func TestSpoiltClusterIsReplaced(t *testing.T) {
 		t.Skip("it starts four clusters")
 	}
 	own := name + "-spoilt"
-	stop := must(apiserver.Keep(own, fixtures.SingleNode()))(t)
+	stop := must(apiserver.Share(own, fixtures.SingleNode()))(t)
 	defer stop() //nolint:errcheck // The test is about the clusters before the last.
 	cluster := must(harness.Attach(t.Context(), harness.Lease{Name: own}))(t)
 

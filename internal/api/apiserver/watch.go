@@ -1,132 +1,124 @@
 package apiserver
 
 import (
-	"bytes"
+	"bufio"
 	"context"
-	"strings"
+	"encoding/json"
+	"net"
+	"net/http"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// backlog is how far a watcher may fall behind. One that a debugger has stopped must not hold up other clients.
-const backlog = 1 << 14
+// maxBacklog is how far a watcher may fall behind. A watcher that is stopped in a debugger must not block unrelated clients.
+const maxBacklog = 1 << 14
 
 // relay passes traffic to a watcher in another process, in order.
 type relay struct {
-	topic string
-	queue chan relayed
-	// stopped is closed once the watcher wants no more, or has gone.
-	stopped chan struct{}
-	// overflow is called if traffic is left out.
+	backlog chan message
+	// stopped ends when the watcher stops or disconnects.
+	stopped context.Context
+	// overflow is called when traffic is dropped.
 	overflow func()
 }
 
-type relayed struct {
-	apiclient.Traffic
-	// seen is closed once the watcher has seen traffic that is awaited.
-	seen chan struct{}
+type message struct {
+	line []byte
+	// acked is nil unless the traffic needs an ack.
+	acked chan struct{}
 }
 
-func watch(_ context.Context, l *lease, conn apiclient.Conn) {
-	var interest apiclient.Interest
-	if conn.Decode(&interest) != nil {
-		return
-	}
-	r := &relay{topic: interest.Topic, queue: make(chan relayed, backlog), stopped: make(chan struct{})}
-	r.overflow = sync.OnceFunc(func() {
+func watch(_ context.Context, w http.ResponseWriter, l *lease, r request[api.Subscription]) {
+	stopped, stop := context.WithCancel(l.held)
+	defer stop()
+	relay := &relay{backlog: make(chan message, maxBacklog), stopped: stopped, overflow: sync.OnceFunc(func() {
 		l.cluster.Note("an attached process fell behind, so its evidence lacks some exchanges")
-	})
-	defer control.Of(l.cluster).Watch(r.watcher(interest))()
-	defer context.AfterFunc(l.held, func() { _ = conn.Close() })()
-	reply(conn, none{}, nil)
-
-	answers := make(chan struct{}, 1)
-	go func() {
-		defer close(r.stopped)
-		for more := false; conn.Decode(&more) == nil && more; more = false {
-			answers <- struct{}{}
-		}
-	}()
-	r.pump(conn, answers)
-}
-
-func (r *relay) pump(conn apiclient.Conn, answers <-chan struct{}) {
-	for {
-		select {
-		case next := <-r.queue:
-			if conn.Encode(next.Traffic) == nil && next.Awaited {
+	})}
+	// Subscribe before responding, so that the watcher sees all traffic from then on.
+	defer l.nodes.Watch(relay.watcher(r.body))()
+	upgrade(l.held, w, func(conn net.Conn) {
+		acks := make(chan struct{}, 1)
+		go func() {
+			defer stop()
+			for lines := bufio.NewScanner(conn); lines.Scan() && lines.Text() == api.Ack; {
 				select {
-				case <-answers:
-					close(next.seen)
-				case <-r.stopped:
+				case acks <- struct{}{}:
+				default: // Only one ack is ever due.
 				}
 			}
-		case <-r.stopped:
-			for range len(r.queue) {
-				_ = conn.Encode((<-r.queue).Traffic)
+		}()
+		relay.write(conn, acks)
+	})
+}
+
+// write sends the backlog until the watcher stops, and then the rest of it.
+func (r *relay) write(conn net.Conn, acks <-chan struct{}) {
+	for {
+		select {
+		case next := <-r.backlog:
+			if _, err := conn.Write(next.line); err == nil && next.acked != nil {
+				select {
+				case <-acks:
+					close(next.acked)
+				case <-r.stopped.Done():
+				}
+			}
+		case <-r.stopped.Done():
+			for range len(r.backlog) {
+				_, _ = conn.Write((<-r.backlog).line)
 			}
 			return
 		}
 	}
 }
 
-func (r *relay) watcher(interest apiclient.Interest) tap.Watcher {
-	w := tap.Watcher{Topic: interest.Topic}
-	if interest.Settled {
+func (r *relay) watcher(to api.Subscription) tap.Watcher {
+	w := tap.Watcher{Topic: to.Topic}
+	if to.Settled {
 		w.Settled = func(e wire.Exchange) {
-			r.pass(apiclient.Traffic{Settled: &e, Awaited: r.topic != "" && wire.Filter{Topic: r.topic}.Matches(e)})
+			r.enqueue(api.Traffic{Settled: &e, NeedsAck: to.Topic != "" && wire.Filter{Topic: to.Topic}.Matches(e)})
 		}
 	}
-	if interest.Closed {
-		w.Closed = func(c wire.Connection) { r.pass(apiclient.Traffic{Closed: &c}) }
+	if to.Closed {
+		w.Closed = func(c wire.Connection) { r.enqueue(api.Traffic{Closed: &c}) }
 	}
-	if interest.Produced {
+	if to.Produced {
 		w.Produced = func(e wire.Exchange, p wire.Partition, records []*kgo.Record) {
-			r.pass(apiclient.Traffic{Produced: &e, Partition: p, Records: copied(records), Awaited: true})
+			r.enqueue(api.Traffic{Produced: &e, Partition: p, Records: api.RecordsOf(records), NeedsAck: true})
 		}
 	}
-	if interest.Fetched {
+	if to.Fetched {
 		w.Fetched = func(e wire.Exchange, records []*kgo.Record) {
-			r.pass(apiclient.Traffic{Fetched: &e, Records: copied(records), Awaited: true})
+			r.enqueue(api.Traffic{Fetched: &e, Records: api.RecordsOf(records), NeedsAck: true})
 		}
 	}
 	return w
 }
 
-func (r *relay) pass(traffic apiclient.Traffic) {
-	if !traffic.Awaited {
+// enqueue encodes the traffic at once, because the tap reuses the records' bytes after it returns.
+func (r *relay) enqueue(traffic api.Traffic) {
+	line, _ := json.Marshal(traffic) // It is plain data.
+	next := message{line: append(line, '\n')}
+	if !traffic.NeedsAck {
 		select {
-		case r.queue <- relayed{Traffic: traffic}:
+		case r.backlog <- next:
 		default:
 			r.overflow()
 		}
 		return
 	}
-	awaited := relayed{traffic, make(chan struct{})}
+	next.acked = make(chan struct{})
 	select {
-	case r.queue <- awaited:
-	case <-r.stopped:
+	case r.backlog <- next:
+	case <-r.stopped.Done():
 	}
 	select {
-	case <-awaited.seen:
-	case <-r.stopped:
+	case <-next.acked:
+	case <-r.stopped.Done():
 	}
-}
-
-// copied owns its bytes, since a watcher that stops lets the tap reuse them while they may still be queued.
-func copied(records []*kgo.Record) []apiclient.Record {
-	copies := make([]apiclient.Record, len(records))
-	for i, r := range records {
-		copies[i] = apiclient.Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value), Partition: r.Partition, Offset: r.Offset}
-		for _, header := range r.Headers {
-			copies[i].Headers = append(copies[i].Headers, kgo.RecordHeader{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
-		}
-	}
-	return copies
 }

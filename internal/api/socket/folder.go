@@ -1,7 +1,3 @@
-// Package socket lets the processes of one user find each other by name, over Unix sockets that nobody else can reach.
-//
-// A connection starts with a line that names its purpose. The server answers with a line, and hands the
-// connection to the handler for that purpose.
 package socket
 
 import (
@@ -20,18 +16,18 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// DirVariable names the variable that moves the folder of sockets.
+// DirVariable is the environment variable that sets the folder of sockets.
 const DirVariable = "KRAFTCHAOS_SOCKETS"
 
 const (
 	suffix = ".sock"
-	// longestPath is what macOS allows, which is a little less than Linux.
-	longestPath = 103
+	// maxPath is what macOS allows, which is a little less than Linux.
+	maxPath = 103
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$`)
 
-// CheckName says what is wrong with a name.
+// CheckName returns an error if a name is not valid.
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
 		return fmt.Errorf("%q is not a valid name: use up to 40 letters, digits, '.', '_' and '-', starting with a letter or a digit", name)
@@ -39,7 +35,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// folder returns the user's folder of sockets, and makes it if need be.
+// folder returns the user's folder of sockets, and creates it if needed.
 func folder() (string, error) {
 	dir := os.Getenv(DirVariable)
 	if dir == "" {
@@ -65,14 +61,14 @@ func pathOf(name string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, name+suffix)
-	if len(path) > longestPath {
-		return "", errmsg.New(fmt.Errorf("%s is too long for a socket, which allows %d bytes", path, longestPath)).
+	if len(path) > maxPath {
+		return "", errmsg.New(fmt.Errorf("%s is too long for a socket, which allows %d bytes", path, maxPath)).
 			Try("use a shorter name, or set " + DirVariable + " to a shorter path")
 	}
 	return path, nil
 }
 
-// lock keeps others from claiming or sweeping, between the look at a socket and its removal.
+// lock keeps other processes from replacing a socket between the check that it is dead and its removal.
 func lock(ctx context.Context, dir string) (unlock func(), err error) {
 	file := flock.New(filepath.Join(dir, "lock"))
 	if _, err := file.TryLockContext(ctx, 10*time.Millisecond); err != nil {
@@ -81,17 +77,17 @@ func lock(ctx context.Context, dir string) (unlock func(), err error) {
 	return func() { _ = file.Unlock() }, nil
 }
 
-// List returns the names that a running process holds, in order.
+// List returns the names in use, sorted.
 func List(ctx context.Context) ([]string, error) {
 	dir, err := folder()
 	if err != nil {
 		return nil, err
 	}
-	held, _, err := survey(ctx, dir)
-	return held, err
+	live, _, err := scan(ctx, dir)
+	return live, err
 }
 
-// Sweep removes the sockets of dead owners, and returns their names.
+// Sweep removes the sockets that dead processes left, and returns their names.
 func Sweep(ctx context.Context) ([]string, error) {
 	dir, err := folder()
 	if err != nil {
@@ -102,26 +98,26 @@ func Sweep(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer unlock()
-	_, dead, err := survey(ctx, dir)
+	_, dead, err := scan(ctx, dir)
 	for _, name := range dead {
 		err = errors.Join(err, remove(filepath.Join(dir, name+suffix)))
 	}
 	return dead, err
 }
 
-func survey(ctx context.Context, dir string) (held, dead []string, err error) {
+func scan(ctx context.Context, dir string) (live, dead []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		name, ours := strings.CutSuffix(entry.Name(), suffix)
 		switch {
 		case !ours || entry.Type()&fs.ModeSocket == 0:
-		case isHeld(ctx, filepath.Join(dir, entry.Name())):
-			held = append(held, name)
+		case inUse(ctx, filepath.Join(dir, entry.Name())):
+			live = append(live, name)
 		default:
 			dead = append(dead, name)
 		}
 	}
-	return held, dead, err
+	return live, dead, err
 }
 
 func remove(path string) error {

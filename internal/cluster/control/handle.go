@@ -1,21 +1,18 @@
 package control
 
-// Handle is embedded in a public type, so that this module's packages can reach
-// the cluster behind that type while it gains no exported member.
+// Handle is embedded in harness.Cluster. It gives this module's packages access to the View without exporting it to users.
 type Handle struct {
 	cluster View
 }
 
-// NewHandle wraps a cluster.
+// NewHandle wraps a View.
 func NewHandle(c View) Handle { return Handle{c} }
 
 func (h Handle) view() View { return h.cluster }
 
-// ViewOf returns what any process can do with the cluster behind a value that embeds a Handle.
-func ViewOf(holder interface{ view() View }) View { return holder.view() }
+// ViewOf returns the View of a harness.Cluster.
+func ViewOf(cluster interface{ view() View }) View { return cluster.view() }
 
-// Of is ViewOf with the primitives of faults. It is nil unless this process runs the cluster.
-func Of(holder interface{ view() View }) *Cluster {
-	own, _ := holder.view().(*Cluster)
-	return own
-}
+// Of returns the Cluster behind a harness.Cluster that this process started. It panics on a leased cluster,
+// so code that may be given one must use ViewOf.
+func Of(cluster interface{ view() View }) *Cluster { return cluster.view().(*Cluster) }

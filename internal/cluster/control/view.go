@@ -2,6 +2,8 @@ package control
 
 import (
 	"context"
+	"encoding/hex"
+	"errors"
 	"net"
 	"time"
 
@@ -13,8 +15,20 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 )
 
-// View is a Cluster without the primitives of faults, and so what another process needs of it.
-// Faults cross to the owner whole, as their spelling.
+var (
+	// ErrInvalid is harness.ErrInvalid. It is declared here so that the API can carry it between processes.
+	ErrInvalid = errors.New("bad input")
+	// ErrNoTraffic is chaos.ErrNoTraffic, for the same reason.
+	ErrNoTraffic error = noTraffic{}
+)
+
+type noTraffic struct{}
+
+func (noTraffic) Error() string          { return "no traffic met the fault" }
+func (e noTraffic) Is(target error) bool { return target.Error() == e.Error() }
+
+// View is a cluster as its users see it, whether this process runs it (a Cluster) or leases it from another.
+// It leaves out the primitives that faults are built from, since faults always run in the cluster's own process.
 type View interface {
 	Alive() context.Context
 	Bound(ctx context.Context) (context.Context, context.CancelFunc)
@@ -43,24 +57,35 @@ type View interface {
 	Dial(ctx context.Context, at probe.Address) (net.Conn, error)
 	StartJob(ctx context.Context, job Job) (StartedJob, error)
 	MakeDynamic()
+
+	// NameSuffix makes the name of a topic or group unique to this user of the cluster.
+	NameSuffix() string
+	// TrackTopic makes sure that a topic is gone after Close.
+	TrackTopic(ctx context.Context, name string) error
 }
+
+// NameSuffix derives from the cluster's id.
+func (c *Cluster) NameSuffix() string { return "-" + hex.EncodeToString([]byte(c.ID().String()[:4])) }
+
+// TrackTopic does nothing, because Close removes the whole cluster.
+func (*Cluster) TrackTopic(context.Context, string) error { return nil }
 
 // Trace returns the clients' traffic that had not ended before a time.
 func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.tap.Trace(since) }
 
-// Watch tells a watcher of the clients' traffic as it passes.
+// Watch passes the clients' traffic to a watcher as it happens.
 func (c *Cluster) Watch(watcher tap.Watcher) (stop func()) { return c.tap.Watch(watcher) }
 
-// Timeline is the cluster's clock, and its record of faults and events.
+// Timeline returns the cluster's clock and its record of faults and events.
 func (c *Cluster) Timeline() *timeline.Recorder { return c.options.Timeline }
 
-// Fault is a valid fault. The process that runs the cluster applies it, and any other sends its spelling there.
+// Fault is a valid fault. A Cluster calls Apply, and a lease sends String to the process that runs the cluster.
 type Fault interface {
 	String() string
 	Apply(ctx context.Context, to *Cluster) (ActiveFault, error)
 }
 
-// ActiveFault is a fault that was injected. Its methods are those of chaos.Active.
+// ActiveFault is a fault that was injected. See chaos.Active for its methods.
 type ActiveFault interface {
 	String() string
 	Nodes() []int

@@ -3,25 +3,23 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/session"
+	"github.com/kraftchaos/kraftchaos/internal/session/reuse"
 )
 
 // Stage plays scenarios that describe the same cluster, and starts another only when the last cannot be
 // made as good as new. The zero value is ready for use. Close it at the end.
 type Stage struct {
-	cluster *harness.Cluster
-	plays   int
+	cluster  *harness.Cluster
+	baseline reuse.Baseline
+	plays    int
 	// soiled marks a cluster that a run has changed for good, or left in doubt.
 	soiled bool
 }
@@ -45,11 +43,11 @@ func (s *Stage) Play(ctx context.Context, scenario file.Scenario, options Option
 	defer func(began time.Time) { result.Took = time.Since(began) }(time.Now())
 	config := scenario.Config()
 	config.Log, config.Progress = options.Log, options.Progress
-	fresh := s.cluster == nil || s.soiled || s.plays >= mostPlays || s.clear(ctx) != nil
+	fresh := s.cluster == nil || s.soiled || s.plays >= mostPlays || !s.reset(ctx)
 	if fresh {
 		err := s.Close()
 		if err == nil {
-			s.cluster, err = harness.Start(ctx, config)
+			s.cluster, s.baseline, err = reuse.Start(ctx, config)
 		}
 		if err != nil {
 			result = Result{Name: scenario.Name, Config: config}
@@ -86,50 +84,16 @@ func (s *Stage) Close() error {
 	return cluster.Stop()
 }
 
-// clearLimit is about what a new cluster costs on a slow machine.
-const clearLimit = 20 * time.Second
+// resetLimit is about what a new cluster costs on a slow machine.
+const resetLimit = 20 * time.Second
 
-// clear removes every group, and every topic that is not Kafka's own.
-func (s *Stage) clear(ctx context.Context) error {
-	ctx, cancel := await.Within(ctx, clearLimit)
+// reset reports whether the cluster is as good as new. The next run would have to wait for the dead members of a group that remains.
+func (s *Stage) reset(ctx context.Context) bool {
+	ctx, cancel := await.Within(ctx, resetLimit)
 	defer cancel()
-	if err := s.cluster.AwaitHealthy(ctx); err != nil {
-		return err
+	if s.cluster.AwaitHealthy(ctx) != nil {
+		return false
 	}
-	credentials, err := s.cluster.Credentials(harness.Admin)
-	if err != nil {
-		return err
-	}
-	client, err := kgo.NewClient(credentials.Options(kgo.SeedBrokers(s.cluster.Bootstrap()...), kgo.ClientID("kraftchaos-stage"), kgo.DisableClientMetrics())...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	admin := kadm.NewClient(client)
-	if err := deleteGroups(ctx, admin); err != nil {
-		return err
-	}
-	topics, err := admin.ListTopics(ctx)
-	if err == nil && len(topics) > 0 {
-		_, err = admin.DeleteTopics(ctx, topics.Names()...)
-	}
-	if err != nil {
-		return err
-	}
-	return s.cluster.Await(ctx, "the topics to be gone", func(state harness.State) error {
-		if i := slices.IndexFunc(state.Partitions, func(p harness.Partition) bool { return !strings.HasPrefix(p.Topic, "__") }); i >= 0 {
-			return errors.New(state.Partitions[i].String())
-		}
-		return state.Health()
-	})
-}
-
-// deleteGroups keeps an old offset from being taken for one in the new topic of the same name.
-func deleteGroups(ctx context.Context, admin *kadm.Client) error {
-	groups, err := admin.ListGroups(ctx)
-	if err != nil || len(groups) == 0 {
-		return err
-	}
-	deleted, err := admin.DeleteGroups(ctx, groups.Groups()...)
-	return cmp.Or(err, deleted.Error())
+	groupsRemain, err := reuse.Reset(ctx, s.cluster, s.baseline)
+	return err == nil && !groupsRemain
 }

@@ -9,23 +9,24 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// AttachVariable names the cluster of "kraftchaos up" that tests use instead of starting one.
+// AttachVariable names a cluster from "kraftchaos up" for tests to use instead of starting one.
 const AttachVariable = "KRAFTCHAOS_ATTACH"
 
-// Standing returns the name in AttachVariable if that cluster can stand in for a config. Otherwise the name
-// is empty, and why is the reason unless the variable is not set.
-func Standing(config harness.Config) (name, why string, err error) {
+// FindRunning returns the name in AttachVariable if that cluster matches a config. If it does not, why says how it differs.
+// Both are empty if the variable is not set.
+func FindRunning(config harness.Config) (name, why string, err error) {
 	if name = os.Getenv(AttachVariable); name == "" {
 		return "", "", nil
 	}
 	if err := config.Validate(); err != nil {
 		return "", "", err
 	}
-	running, err := apiclient.Method[none, harness.Config](apiclient.Config).Ask(context.Background(), name, none{})
+	running, err := fetchConfig(name)
 	if err != nil {
 		return "", "", errmsg.New(fmt.Errorf("%s: %w", AttachVariable, err)).Try("unset it, or start the cluster with: kraftchaos up --name " + name)
 	}
@@ -35,7 +36,16 @@ func Standing(config harness.Config) (name, why string, err error) {
 	return name, "", nil
 }
 
-// differences names the fields in which a running cluster is not what a config asks for.
+func fetchConfig(name string) (harness.Config, error) {
+	client, err := apiclient.Connect(context.Background(), name)
+	if err != nil {
+		return harness.Config{}, err
+	}
+	defer client.Close()
+	return apiclient.Call(context.Background(), client, api.Route[none, harness.Config](api.GetConfig), none{})
+}
+
+// differences returns the fields in which a running cluster differs from the wanted config.
 func differences(wanted, running harness.Config) (fields []string) {
 	wanted.Brokers, wanted.Timers = cmp.Or(wanted.Brokers, 3), cmp.Or(wanted.Timers, harness.ShortTimers)
 	wanted.LogDirs, running.LogDirs = max(wanted.LogDirs, 1), max(running.LogDirs, 1)
@@ -45,7 +55,7 @@ func differences(wanted, running harness.Config) (fields []string) {
 	}
 	wanted.Timeout, wanted.Seed, wanted.Log, wanted.Progress = running.Timeout, running.Seed, running.Log, running.Progress
 	for field, value := range reflect.ValueOf(wanted).Fields() {
-		// As text, a map that is nil equals one that is empty.
+		// Compared as text, a nil map equals an empty one.
 		if fmt.Sprint(value) != fmt.Sprint(reflect.ValueOf(running).FieldByIndex(field.Index)) {
 			fields = append(fields, field.Name)
 		}

@@ -11,16 +11,15 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
-	"github.com/kraftchaos/kraftchaos/internal/api/socket"
 )
 
 // This is what "kraftchaos up" does.
-func TestLentClusterStaysItsOwners(t *testing.T) {
-	owner, lent := kafkatest.Start(t, fixtures.SingleNode()), name+"-up"
-	server := must(socket.Claim(t.Context(), lent))(t)
+func TestExternalClusterKeepsItsOwnersTopics(t *testing.T) {
+	owner, upName := kafkatest.Start(t, fixtures.SingleNode()), name+"-up"
+	server := must(apiserver.Listen(t.Context(), upName))(t)
 	defer server.Close()
-	apiserver.Lend(server, owner.Harness())
-	t.Setenv(apiserver.AttachVariable, lent)
+	server.ServeLeases(owner.Harness())
+	t.Setenv(apiserver.AttachVariable, upName)
 
 	var theirs, tests harness.Topic
 	t.Run("Start attaches", func(t *testing.T) {
@@ -36,25 +35,25 @@ func TestLentClusterStaysItsOwners(t *testing.T) {
 			t.Errorf("only the test's topic must go:\n%s", state)
 		}
 	})
-	if standing, why, err := apiserver.Standing(fixtures.ThreeNodes()); standing != "" || err != nil || !strings.Contains(why, "Config.Brokers") {
-		t.Errorf("for three brokers it offers %q, because %q: %v", standing, why, err)
+	if found, why, err := apiserver.FindRunning(fixtures.ThreeNodes()); found != "" || err != nil || !strings.Contains(why, "Config.Brokers") {
+		t.Errorf("for three brokers it offers %q, because %q: %v", found, why, err)
 	}
 
-	struck := must(harness.Attach(t.Context(), harness.Lease{Name: lent}))(t)
-	tests = must(struck.CreateTopic(t.Context(), harness.Topic{}))(t)
+	interrupted := must(harness.Attach(t.Context(), harness.Lease{Name: upName}))(t)
+	tests = must(interrupted.CreateTopic(t.Context(), harness.Topic{}))(t)
 	pause := owner.Inject(chaos.Pause(chaos.Node(1)))
-	if err := struck.Stop(); err != nil {
+	if err := interrupted.Stop(); err != nil {
 		t.Fatal(err)
 	}
 	// The refusal must not wait until the clean-up has timed out.
 	sooner, cancel := context.WithTimeout(t.Context(), owner.Harness().Config().Timeout/2)
 	defer cancel()
-	if _, err := harness.Attach(sooner, harness.Lease{Name: lent}); err == nil || !strings.Contains(err.Error(), "kraftchaos heal") {
+	if _, err := harness.Attach(sooner, harness.Lease{Name: upName}); err == nil || !strings.Contains(err.Error(), "kraftchaos heal") {
 		t.Errorf("under the owner's fault a lease got %v", err)
 	}
 	pause.Heal()
 
-	cluster := must(harness.Attach(t.Context(), harness.Lease{Name: lent}))(t)
+	cluster := must(harness.Attach(t.Context(), harness.Lease{Name: upName}))(t)
 	defer cluster.Stop() //nolint:errcheck // The end of a lease cannot fail.
 	if state := must(cluster.State(t.Context()))(t); len(state.Topic(tests.Name)) > 0 {
 		t.Errorf("the owner's fault saved a test's topic:\n%s", state)
@@ -64,7 +63,7 @@ func TestLentClusterStaysItsOwners(t *testing.T) {
 	if _, err := cluster.State(t.Context()); err == nil || !strings.Contains(err.Error(), "has ended") || errors.Is(err, harness.ErrStopped) {
 		t.Errorf("without its owner the state gave %v", err)
 	}
-	if _, _, err := apiserver.Standing(harness.Config{}); err == nil || !strings.Contains(err.Error(), "kraftchaos up --name "+lent) {
+	if _, _, err := apiserver.FindRunning(harness.Config{}); err == nil || !strings.Contains(err.Error(), "kraftchaos up --name "+upName) {
 		t.Errorf("a name that nobody holds gave %v", err)
 	}
 }
@@ -73,7 +72,7 @@ func TestBadLeases(t *testing.T) {
 	if _, err := harness.Attach(t.Context(), harness.Lease{Name: "../a"}); !errors.Is(err, harness.ErrInvalid) {
 		t.Errorf("a bad name gave %v", err)
 	}
-	if _, err := apiserver.Keep(name+"-bad", harness.Config{Brokers: -1}); !errors.Is(err, harness.ErrInvalid) {
+	if _, err := apiserver.Share(name+"-bad", harness.Config{Brokers: -1}); !errors.Is(err, harness.ErrInvalid) {
 		t.Errorf("a bad config gave %v", err)
 	}
 }

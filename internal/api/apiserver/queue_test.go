@@ -11,57 +11,57 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/api/apiclient"
+	"github.com/kraftchaos/kraftchaos/internal/api"
 )
 
 // However holders come and go, an exclusive one is alone, and the first in the queue can always go.
-func TestTurnsExclude(t *testing.T) {
+func TestQueueExcludes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var q turns
+		var q queue
 		for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
-			if len(q.queue) == 0 || rapid.Bool().Draw(t, "enter") {
-				if _, err := q.enter(apiclient.Holder{Name: strconv.Itoa(step), Join: rapid.Bool().Draw(t, "join")}); err != nil {
+			if len(q.entries) == 0 || rapid.Bool().Draw(t, "enter") {
+				if _, err := q.enter(api.Holder{Name: strconv.Itoa(step), Join: rapid.Bool().Draw(t, "join")}); err != nil {
 					t.Fatal(err)
 				}
 			} else {
-				q.leave(rapid.SampledFrom(q.queue).Draw(t, "leaving"))
+				q.leave(rapid.SampledFrom(q.entries).Draw(t, "leaving"))
 			}
 			going, exclusive := 0, false
-			for _, own := range q.queue {
-				if ahead, _ := q.obstacle(own); ahead == "" {
+			for _, own := range q.entries {
+				if ahead, _ := q.blocker(own); ahead == "" {
 					going, exclusive = going+1, exclusive || !own.Join
 				}
 			}
-			if exclusive && going > 1 || going == 0 && len(q.queue) > 0 {
-				t.Fatalf("%d of %v may go", going, q.queue)
+			if exclusive && going > 1 || going == 0 && len(q.entries) > 0 {
+				t.Fatalf("%d of %v may go", going, q.entries)
 			}
 		}
 	})
 }
 
-func TestTurnsOfSubtests(t *testing.T) {
-	var q turns
-	mayGo := func(holder apiclient.Holder) bool {
+func TestQueueOfSubtests(t *testing.T) {
+	var q queue
+	mayGo := func(holder api.Holder) bool {
 		own, err := q.enter(holder)
 		if err != nil {
 			t.Fatal(err)
 		}
-		ahead, _ := q.obstacle(own)
+		ahead, _ := q.blocker(own)
 		return ahead == ""
 	}
-	if !mayGo(apiclient.Holder{Name: "TestA", Join: true}) || mayGo(apiclient.Holder{Name: "TestAB"}) {
+	if !mayGo(api.Holder{Name: "TestA", Join: true}) || mayGo(api.Holder{Name: "TestAB"}) {
 		t.Error("an exclusive lease must wait for a shared one")
 	}
-	if mayGo(apiclient.Holder{Name: "TestC", Join: true}) {
+	if mayGo(api.Holder{Name: "TestC", Join: true}) {
 		t.Error("shared leases could keep an exclusive one waiting for ever")
 	}
-	if !mayGo(apiclient.Holder{Name: "TestA/sub", Join: true}) {
+	if !mayGo(api.Holder{Name: "TestA/sub", Join: true}) {
 		t.Error("a subtest waits for one that waits for its parent")
 	}
-	if _, err := q.enter(apiclient.Holder{Name: "TestA/other"}); !errors.Is(err, ErrHeld) {
+	if _, err := q.enter(api.Holder{Name: "TestA/other"}); !errors.Is(err, api.ErrAlreadyHeld) {
 		t.Errorf("a subtest that would wait for its parent got %v", err)
 	}
-	if _, err := q.enter(apiclient.Holder{Name: "TestA", Instance: "another process"}); err != nil {
+	if _, err := q.enter(api.Holder{Name: "TestA", Instance: "another process"}); err != nil {
 		t.Errorf("a test of the same name in another process got %v", err)
 	}
 }
