@@ -86,7 +86,7 @@ func (a *app) inject(ctx context.Context, client *apiclient.Client, faults []cha
 			return err
 		case !injected.InForce:
 			fmt.Fprintln(a.out, "done:", injected.Text)
-		case strings.Contains(fault.String(), " when="):
+		case injected.Armed:
 			fmt.Fprintln(a.out, "armed:", injected.Text)
 		default:
 			fmt.Fprintln(a.out, "in force:", injected.Text)

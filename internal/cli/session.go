@@ -12,6 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/session"
@@ -22,7 +23,7 @@ import (
 // The routes that status, inject, heal and down call.
 const (
 	statusRoute = api.Route[api.None, status](api.GetStatus)
-	injectRoute = api.Route[api.Injection, api.Fault](api.InjectFault)
+	injectRoute = api.Route[api.Injection, injectedFault](api.InjectFault)
 	healRoute   = api.Route[healRequest, []healedFault](api.HealFaults)
 	downRoute   = api.Route[api.None, shutdown](api.StopCluster)
 )
@@ -30,6 +31,12 @@ const (
 // healRequest selects faults by their spellings. With none, it selects all.
 type healRequest struct {
 	Spellings []chaos.Fault `json:"spellings"`
+}
+
+type injectedFault struct {
+	api.Fault
+	// Armed means that the fault has a trigger.
+	Armed bool `json:"armed"`
 }
 
 type healedFault struct {
@@ -136,22 +143,23 @@ func absolute(name string) string {
 	return cmp.Or(whole, name)
 }
 
-func (s *upCluster) inject(ctx context.Context, request api.Injection) (api.Fault, error) {
-	fault, err := chaos.Parse(request.Spelling)
+func (s *upCluster) inject(ctx context.Context, request api.Injection) (injectedFault, error) {
+	requested, err := chaos.Parse(request.Spelling)
 	if err != nil {
-		return api.Fault{}, err
+		return injectedFault{}, err
 	}
 	state, err := s.cluster.State(ctx)
 	if err != nil {
-		return api.Fault{}, err
+		return injectedFault{}, err
 	}
 	began, calm := time.Now(), len(s.inForce()) == 0
-	active, err := s.session.Inject(ctx, fault)
+	active, err := s.session.Inject(ctx, requested)
 	if err != nil {
-		return api.Fault{}, err
+		return injectedFault{}, err
 	}
-	s.replay.inject(fault, began, calm, state)
-	return s.describe(active), nil
+	s.replay.inject(requested, began, calm, state)
+	parsed, _ := fault.Parse(request.Spelling)
+	return injectedFault{s.describe(active), parsed.HasTrigger()}, nil
 }
 
 // describe numbers the faults from 1, in order of injection.
@@ -170,9 +178,9 @@ func (s *upCluster) heal(ctx context.Context, request healRequest) (healed []hea
 	for _, active := range inForce {
 		spellings = append(spellings, active.Fault().String())
 	}
-	for _, fault := range request.Spellings {
-		if wanted = append(wanted, fault.String()); !slices.Contains(spellings, fault.String()) {
-			return nil, invalid("%w", errmsg.Unknown("fault in force", fault.String(), spellings))
+	for _, f := range request.Spellings {
+		if wanted = append(wanted, f.String()); !slices.Contains(spellings, f.String()) {
+			return nil, invalid("%w", errmsg.Unknown("fault in force", f.String(), spellings))
 		}
 	}
 	if len(inForce) == 0 {

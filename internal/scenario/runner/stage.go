@@ -4,46 +4,40 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/session"
 	"github.com/kraftchaos/kraftchaos/internal/session/reuse"
 )
 
-// Stage plays scenarios that describe the same cluster, and starts another only when the last cannot be
-// made as good as new. The zero value is ready for use. Close it at the end.
+// Stage runs scenarios that describe the same cluster, one after another. It reuses the cluster for as long as
+// it can reset it. The zero value is ready for use. Close it at the end.
 type Stage struct {
 	cluster  *harness.Cluster
 	baseline reuse.Baseline
-	plays    int
-	// soiled marks a cluster that a run has changed for good, or left in doubt.
-	soiled bool
+	runs     int
+	// dirty is set if the last run failed, or did something that no reset undoes.
+	dirty bool
 }
 
-// mostPlays bounds what a cluster's timeline and trace accumulate.
-const mostPlays = 20
+// maxRuns bounds what Kafka accumulates despite resets, such as its metadata log and transaction state.
+const maxRuns = 20
 
-// passing are the faults of which nothing remains once they are healed, and the topics are deleted.
-var passing = strings.Fields(`kill stop pause restart rolling-restart isolate cut-link partition bridge blackhole refuse reset latency bandwidth slice flap
-	error delay drop hold throttle stale-metadata withhold-metadata cut-client lose-quorum move-leader reassign elect-preferred`)
-
-func leavesTraces(step file.Step) bool {
-	words := strings.Fields(string(step.Inject))
-	return len(words) > 0 && (!slices.Contains(passing, words[0]) || slices.ContainsFunc(words, func(word string) bool {
-		return strings.HasPrefix(word, "set=") || strings.HasPrefix(word, "kafka=") || strings.HasPrefix(word, "disk=")
-	}))
+func isPermanent(step file.Step) bool {
+	parsed, err := fault.Parse(string(step.Inject))
+	return err == nil && parsed.Permanent()
 }
 
-// Play plays a valid scenario.
+// Play runs a valid scenario.
 func (s *Stage) Play(ctx context.Context, scenario file.Scenario, options Options) (result Result) {
 	defer func(began time.Time) { result.Took = time.Since(began) }(time.Now())
 	config := scenario.Config()
 	config.Log, config.Progress = options.Log, options.Progress
-	fresh := s.cluster == nil || s.soiled || s.plays >= mostPlays || !s.reset(ctx)
+	fresh := s.cluster == nil || s.dirty || s.runs >= maxRuns || !s.reset(ctx)
 	if fresh {
 		err := s.Close()
 		if err == nil {
@@ -58,8 +52,8 @@ func (s *Stage) Play(ctx context.Context, scenario file.Scenario, options Option
 		}
 	}
 	result = perform(ctx, s.cluster, fresh, scenario, options)
-	s.plays++
-	s.soiled = result.Failure != "" || slices.ContainsFunc(scenario.Steps, leavesTraces) || !endsHealed(scenario)
+	s.runs++
+	s.dirty = result.Failure != "" || slices.ContainsFunc(scenario.Steps, isPermanent) || !endsHealed(scenario)
 	return result
 }
 
@@ -72,7 +66,7 @@ func endsHealed(s file.Scenario) bool {
 	return true
 }
 
-// Started reports whether the stage has a cluster.
+// Started reports whether a cluster is running.
 func (s *Stage) Started() bool { return s.cluster != nil }
 
 // Close stops the cluster. The next Play starts another.
