@@ -19,9 +19,9 @@ import (
 // ACL allows one user one operation on one resource.
 type ACL struct {
 	User string
-	// Operation is one of Kafka's, in small letters: "read", "write", "describe", "all" and so on.
+	// Operation is a Kafka operation in lower case: "read", "write", "describe", "all" and so on.
 	Operation string
-	// Resource is "topic:NAME", "group:NAME", "transactional-id:NAME" or "cluster". A * at its end stands for any text.
+	// Resource is "topic:NAME", "group:NAME", "transactional-id:NAME" or "cluster". A trailing * matches any suffix.
 	Resource string
 }
 
@@ -39,7 +39,7 @@ var (
 	}
 )
 
-// Validate reports everything that is wrong with the ACL on any cluster.
+// Validate reports every problem of the ACL that does not depend on a cluster.
 func (a ACL) Validate() error {
 	_, err := a.creation()
 	return err
@@ -83,7 +83,7 @@ func (c *Cluster) checkACL(acl ACL) (kmsg.CreateACLsRequestCreation, error) {
 	return creation, nil
 }
 
-// Allow adds ACLs, and returns once every serving broker applies them. It may be repeated.
+// Allow adds ACLs, and returns once every serving broker enforces them. It is idempotent.
 func (c *Cluster) Allow(ctx context.Context, acls ...ACL) error {
 	request := kmsg.NewPtrCreateACLsRequest()
 	for _, acl := range acls {
@@ -110,7 +110,7 @@ func (c *Cluster) Allow(ctx context.Context, acls ...ACL) error {
 	return nil
 }
 
-// Revoke removes an ACL, and returns once no serving broker applies it. It may be repeated.
+// Revoke removes an ACL, and returns once no serving broker enforces it. It is idempotent.
 // chaos.RevokeACL does the same as a fault, which can be healed.
 func (c *Cluster) Revoke(ctx context.Context, acl ACL) error {
 	creation, err := c.checkACL(acl)
@@ -142,7 +142,7 @@ func filterOf(acl kmsg.CreateACLsRequestCreation) kmsg.DeleteACLsRequestFilter {
 func (c *Cluster) Allows(ctx context.Context, acl ACL) (allowed bool, err error) {
 	creation, err := c.checkACL(acl)
 	if err == nil {
-		err = control.Administer(ctx, c.nodes, description(creation), func(response *kmsg.DescribeACLsResponse) error {
+		err = control.Administer(ctx, c.nodes, describeRequest(creation), func(response *kmsg.DescribeACLsResponse) error {
 			allowed = len(response.Resources) > 0
 			return probe.Refusal(response.ErrorCode, response.ErrorMessage)
 		})
@@ -150,7 +150,7 @@ func (c *Cluster) Allows(ctx context.Context, acl ACL) (allowed bool, err error)
 	return allowed, err
 }
 
-func description(acl kmsg.CreateACLsRequestCreation) *kmsg.DescribeACLsRequest {
+func describeRequest(acl kmsg.CreateACLsRequestCreation) *kmsg.DescribeACLsRequest {
 	return &kmsg.DescribeACLsRequest{
 		ResourceType: acl.ResourceType, ResourceName: &acl.ResourceName, ResourcePatternType: acl.ResourcePatternType,
 		Principal: &acl.Principal, Host: &acl.Host, Operation: acl.Operation, PermissionType: acl.PermissionType,
@@ -169,12 +169,12 @@ func (c *Cluster) awaitACL(ctx context.Context, acl ACL, applied bool) error {
 			nodes = append(nodes, probe.Broker(broker.ID))
 		}
 		for _, node := range nodes {
-			response, err := probe.Ask[*kmsg.DescribeACLsResponse](ctx, c.nodes.Prober(), node, description(creation))
+			response, err := probe.Ask[*kmsg.DescribeACLsResponse](ctx, c.nodes.Prober(), node, describeRequest(creation))
 			if err != nil {
 				return err
 			}
 			if response.ErrorCode != 0 || (len(response.Resources) > 0) != applied {
-				return fmt.Errorf("node %d does not", node.Node)
+				return fmt.Errorf("node %d has not seen it", node.Node)
 			}
 		}
 		return nil

@@ -11,21 +11,21 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/api/socket"
 )
 
-// Lease asks for the use of a cluster that is already running.
+// Lease is a request to use a cluster that is already running.
 type Lease struct {
-	// Name is the one that "kraftchaos up" was given.
+	// Name is the --name of "kraftchaos up".
 	Name string
-	// Join lets others that join run beside this one. Faults are then refused.
+	// Join shares the cluster with other leases that set Join. Such a lease cannot inject faults.
 	Join bool
-	// Holder is shown to those who wait, as a test's name is. A holder that would wait
-	// for itself, or for one whose name and a slash begin its own, is refused.
+	// Holder, usually a test's name, is shown to others while they wait. Attach fails if it would have to wait
+	// for the same holder in this process, or for its parent: "TestA" is the parent of "TestA/sub".
 	Holder string
-	// Log receives what the lease waits for, and then the cluster's timeline.
+	// Log receives progress messages during the wait, and then the cluster's timeline.
 	Log io.Writer
 }
 
-// Attach waits for its turn on a running cluster, and returns that healed and healthy. ctx bounds only the wait.
-// Stop ends the lease, as the death of this process does. The owner then heals its faults and deletes its topics.
+// Attach waits for a lease on a running cluster, and returns the cluster once it is healthy. ctx bounds only the wait.
+// The lease ends on Stop or when this process dies. The cluster's owner then heals the lease's faults and deletes its topics.
 func Attach(ctx context.Context, lease Lease) (*Cluster, error) {
 	if err := socket.CheckName(lease.Name); err != nil {
 		return nil, fmt.Errorf("%w: attach: %w", ErrInvalid, err)

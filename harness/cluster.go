@@ -3,8 +3,8 @@
 // [Start] returns errors, and suits a TestMain or a program. Tests are shorter with
 // package kafkatest, which wraps it. Package chaos breaks the cluster.
 //
-// Every connection between nodes, and from clients, passes through a link that a fault
-// can switch. The methods of [Cluster] do not: no network fault touches them.
+// Every connection between nodes, and from clients, passes through a proxy that faults control.
+// The methods of [Cluster] bypass the proxies, so network faults do not affect them.
 package harness
 
 import (
@@ -19,11 +19,11 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
-// handle is embedded under a name that is not exported.
+// handle lets Cluster embed a control.Handle without exporting a field.
 type handle = control.Handle
 
 // Cluster is a running cluster. It is safe for concurrent use. Every method that waits
-// gives up after Config.Timeout, and at once if a node exits that no fault explains.
+// gives up after Config.Timeout, or at once if a node exits unexpectedly.
 type Cluster struct {
 	handle
 	nodes  control.View
@@ -35,8 +35,8 @@ type Cluster struct {
 }
 
 // Start returns a cluster that is ready for use: the quorum has a leader, every broker is
-// unfenced, and no first produce, group join or transaction has to wait. ctx bounds only
-// the start. After an error nothing is left; otherwise call Stop.
+// unfenced, and the first produce, group join and transaction succeed without delay. ctx bounds
+// only the start. On error, Start cleans up after itself; otherwise the caller must call Stop.
 func Start(ctx context.Context, config Config) (*Cluster, error) {
 	config, err := config.resolve()
 	if err != nil {
@@ -75,8 +75,8 @@ func newCluster(nodes control.View, config Config, observe func(context.Context)
 	return c
 }
 
-// Stop kills the nodes and removes everything. It may be repeated. Logs stay readable.
-// Of a cluster from Attach it only ends the lease.
+// Stop kills the nodes and removes everything. It is idempotent, and the logs stay readable.
+// On an attached cluster, Stop only releases the lease.
 func (c *Cluster) Stop() error {
 	err := c.nodes.Close()
 	c.watching.Wait()
@@ -90,14 +90,14 @@ func (c *Cluster) Stop() error {
 // Config returns the config with its defaults filled in, and the runtime and release that were started.
 func (c *Cluster) Config() Config { return c.config }
 
-// ID is the cluster's id in Kafka.
+// ID returns Kafka's cluster id.
 func (c *Cluster) ID() string { return c.nodes.ID().String() }
 
 // Bootstrap returns the brokers' addresses, for any client on this machine. They never change.
-// As behind a load balancer, the brokers advertise other ones.
+// The brokers advertise different addresses, as they would behind a load balancer.
 func (c *Cluster) Bootstrap() []string { return c.nodes.Bootstrap() }
 
-// Network is the way in for clients in containers. Faults treat them as any other client.
+// Network tells clients in containers how to reach the cluster. Faults affect them like any other client.
 type Network struct {
 	// Name is the Docker network to join.
 	Name string
@@ -105,7 +105,7 @@ type Network struct {
 	Bootstrap []string
 }
 
-// Network returns the way in for containers, which only the docker runtime has.
+// Network returns the Docker network for clients in containers. It needs the docker runtime.
 func (c *Cluster) Network() (Network, error) {
 	name, bootstrap := c.nodes.Network()
 	if name == "" {
@@ -114,21 +114,21 @@ func (c *Cluster) Network() (Network, error) {
 	return Network{Name: name, Bootstrap: bootstrap}, nil
 }
 
-// Context ends when the cluster is stopped, or when a node exits and no fault explains it.
-// Its context.Cause then gives the node's complaint.
+// Context ends when the cluster is stopped, or when a node exits unexpectedly.
+// In that case, context.Cause includes the error from the node's log.
 func (c *Cluster) Context() context.Context { return c.nodes.Alive() }
 
-// Now reads the clock that every time in a history or a trace is on. It began with the cluster's start.
+// Now returns the time since the cluster began to start. All times in a history or a trace use this clock.
 func (c *Cluster) Now() time.Duration { return c.nodes.Timeline().Now() }
 
-// Note adds a line of your own to the timeline that a failure and its report show.
+// Note adds a line to the timeline, which appears in failure messages and reports.
 func (c *Cluster) Note(text string) { c.nodes.Timeline().Note(text) }
 
-// Trace returns the clients' traffic that had not ended before a time. See Now.
+// Trace returns the clients' traffic that was in progress at the given time or came later. See Now.
 func (c *Cluster) Trace(since time.Duration) wire.Trace { return c.nodes.Trace(since) }
 
-// Log returns what a node has logged over all its restarts, or in a lease since that began.
-// Beyond 16 MB the oldest lines are dropped.
+// Log returns a node's log across all its restarts. On an attached cluster, it starts where the lease began.
+// Beyond 16 MB, the oldest lines are dropped.
 func (c *Cluster) Log(node int) (string, error) {
 	log, err := c.nodes.Log(node)
 	if err != nil {
@@ -140,7 +140,7 @@ func (c *Cluster) Log(node int) (string, error) {
 // Logs returns the log of every node that the cluster has had, by id.
 func (c *Cluster) Logs() map[int]string { return c.nodes.Logs() }
 
-// Usage is what a node's present process has used.
+// Usage is the resource usage of a node's current process.
 type Usage struct {
 	// CPU is the processor time since the process started.
 	CPU time.Duration
@@ -154,7 +154,7 @@ func (c *Cluster) Usage(node int) (Usage, error) {
 	return Usage{CPU: process.CPU, Memory: process.Memory}, err
 }
 
-// Await returns once condition accepts the cluster's state. what names the condition in an error.
+// Await returns once condition returns nil for the cluster's state. what describes the condition in error messages.
 func (c *Cluster) Await(ctx context.Context, what string, condition func(State) error) error {
 	return c.nodes.Await(ctx, what, func(ctx context.Context) error {
 		state, err := c.State(ctx)

@@ -38,21 +38,21 @@ type Timers string
 const (
 	// ShortTimers replace a dead leader in about two seconds.
 	ShortTimers Timers = "short"
-	// KafkaTimers are Kafka's own, for timing as in production: about nine seconds.
+	// KafkaTimers are Kafka's defaults, as in production. They replace a dead leader in about nine seconds.
 	KafkaTimers Timers = "kafka"
 )
 
 // Config describes a cluster. The zero value is three combined nodes.
 type Config struct {
-	// Brokers is 3 by default. They have the ids from 1.
+	// Brokers is 3 by default. Their ids start at 1.
 	Brokers int
-	// Controllers is the number of dedicated controllers: 1, 3 or 5, with the ids after the
-	// brokers'. By default there are none, and the first 1, 3 or 5 brokers are controllers too.
+	// Controllers is the number of dedicated controllers: 1, 3 or 5. Their ids follow those of
+	// the brokers. By default there are none, and the first 1, 3 or 5 brokers are controllers too.
 	Controllers int
 	// DynamicQuorum keeps the voters in the metadata log (KIP-853), where they can be changed.
 	DynamicQuorum bool
 
-	// Kafka is a release from 4.0 to 4.4, or a line such as "4.1" for its newest.
+	// Kafka is a release from 4.0 to 4.4, or a line such as "4.1" for the latest release in it.
 	// The default is KRAFTCHAOS_KAFKA, or else 4.4.0.
 	Kafka string
 	// ReleaseVersion formats the cluster with the feature levels of an older release, such as "4.0".
@@ -64,29 +64,29 @@ type Config struct {
 	Timers Timers
 	// Settings are Kafka properties for every node.
 	Settings map[string]string
-	// NodeSettings are properties for single nodes, by id. They win over Settings.
+	// NodeSettings are properties for single nodes, by id. They override Settings.
 	NodeSettings map[int]map[string]string
-	// Racks are dealt to the brokers in turn.
+	// Racks are assigned to the brokers round-robin.
 	Racks []string
 	// LogDirs is the number of data directories on each broker. The default is 1.
 	LogDirs int
 	// Metrics makes the nodes' JMX metrics readable with Cluster.Metrics.
 	Metrics bool
 
-	// Security is what the brokers demand of clients. By default that is nothing.
+	// Security configures TLS, SASL and ACLs for clients. By default there is none.
 	Security Security
 
-	// Port is the bootstrap port of broker 1, which those of the others follow. By default any free ones are taken.
+	// Port is the bootstrap port of broker 1. The other brokers use the next ports. By default, free ports are chosen.
 	Port int
-	// Runtime is by default KRAFTCHAOS_RUNTIME, or else Docker if an engine answers, or else Local.
+	// Runtime defaults to KRAFTCHAOS_RUNTIME, or else to Docker if an engine is available, or else to Local.
 	Runtime Runtime
 	// Timeout bounds each wait. The default is 90 seconds, and twice that with KafkaTimers.
 	Timeout time.Duration
-	// Seed decides random targets. The default is KRAFTCHAOS_SEED, or else a random one.
+	// Seed determines the random targets of faults. The default is KRAFTCHAOS_SEED, or else a random one.
 	Seed uint64
-	// Log receives the cluster's timeline as it happens. By default nothing does.
+	// Log receives the cluster's timeline as it happens. By default it is not printed.
 	Log io.Writer
-	// Progress is told about the slow work of a first run. The default is standard error.
+	// Progress receives messages about slow one-time work, such as downloads. The default is standard error.
 	Progress io.Writer
 }
 
@@ -98,7 +98,7 @@ const (
 	maxLogDirs      = 16
 )
 
-// Validate reports every problem of the config, and of the variables that complete it.
+// Validate reports every problem of the config, and of the environment variables that supply its defaults.
 func (c Config) Validate() error {
 	_, err := c.resolve()
 	return err
@@ -130,7 +130,7 @@ func (p *problems) err(input string) error {
 func (c Config) resolve() (Config, error) {
 	var wrong problems
 	c.Brokers = cmp.Or(c.Brokers, 3)
-	c.checkShape(&wrong)
+	c.checkLayout(&wrong)
 
 	kafka, source := fieldOrVariable("Kafka", c.Kafka, kafkaVariable)
 	if c.Kafka = kafka; kafka != "" {
@@ -175,7 +175,7 @@ func fieldOrVariable(field, value, variable string) (chosen, source string) {
 	return os.Getenv(variable), variable
 }
 
-func (c Config) checkShape(wrong *problems) {
+func (c Config) checkLayout(wrong *problems) {
 	if c.Brokers < 0 || c.Brokers > kraft.MaxNodeID-max(c.Controllers, 0) {
 		wrong.add("Brokers", fmt.Errorf("%d is impossible; a cluster has at least 1 broker and at most %d nodes", c.Brokers, kraft.MaxNodeID))
 	}

@@ -6,15 +6,15 @@ import (
 )
 
 var (
-	// ErrInvalid is wrapped by errors that refuse an input. Nothing was changed.
+	// ErrInvalid is wrapped by errors that reject an input. The call changed nothing.
 	ErrInvalid = control.ErrInvalid
-	// ErrNoRuntime is wrapped by Start's error when this machine can run neither containers nor Kafka itself.
+	// ErrNoRuntime is wrapped by Start's error when this machine can run Kafka neither in containers nor as local processes.
 	ErrNoRuntime = runtime.ErrUnavailable
-	// ErrStopped is wrapped by the error of a wait that Stop ended.
+	// ErrStopped is wrapped by the error of a wait that Stop interrupted.
 	ErrStopped = control.ErrStopped
 )
 
-// StartError is a start that failed after the nodes were launched.
+// StartError is returned when Start fails after it has launched the nodes.
 type StartError struct {
 	Err error
 	// Logs holds each node's output, by id.

@@ -19,7 +19,7 @@ import (
 // kraftVersion is 0 for a static quorum and 1 for a dynamic one.
 const kraftVersion = "kraft.version"
 
-// Feature is the level at which a cluster runs one feature, and the range that a node supports.
+// Feature is a feature's finalized level, and the range of levels that a node supports.
 type Feature struct {
 	Level, Min, Max int
 }

@@ -24,7 +24,7 @@ type Metric struct {
 
 // Metrics returns the JMX beans of a running node whose names match a pattern, such as
 // "kafka.network:type=RequestMetrics,name=ErrorsPerSec,*", in order of name. It needs Config.Metrics.
-// Kafka creates many beans on first use, and a restart sets them all back.
+// Kafka creates many beans on first use, and a restart resets them all.
 func (c *Cluster) Metrics(ctx context.Context, node int, pattern string) ([]Metric, error) {
 	running := func(n control.NodeInfo) bool { return n.ID == node && n.Status == control.Running }
 	switch {
@@ -38,7 +38,7 @@ func (c *Cluster) Metrics(ctx context.Context, node int, pattern string) ([]Metr
 	var answer string
 	// A node that has just been started does not listen yet.
 	err := c.nodes.Await(ctx, fmt.Sprintf("the metrics of node %d", node), func(ctx context.Context) (err error) {
-		answer, err = c.askMeters(ctx, node, pattern)
+		answer, err = c.queryMetrics(ctx, node, pattern)
 		return err
 	})
 	if err != nil {
@@ -56,7 +56,7 @@ func badPattern(pattern, reason string) error {
 	return fmt.Errorf("%w: %q is not a JMX pattern (%s); write one such as \"kafka.server:type=ReplicaManager,*\"", ErrInvalid, pattern, reason)
 }
 
-func (c *Cluster) askMeters(ctx context.Context, node int, pattern string) (string, error) {
+func (c *Cluster) queryMetrics(ctx context.Context, node int, pattern string) (string, error) {
 	connection, err := c.nodes.Dial(ctx, probe.Address{Node: node, Listener: control.MetersPort})
 	if err != nil {
 		return "", err

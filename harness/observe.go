@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
-// view is one node's answers, with what is needed only to weigh them against the others'.
+// view is one node's state, with the extra data that merge needs.
 type view struct {
 	Node
 	// unfenced is nil unless a broker answered.
@@ -23,8 +23,8 @@ type view struct {
 	fetched map[int]int64
 }
 
-// State asks every running node for its own view. A node that does not answer
-// is no error, as faults do that; only an ended context or cluster is.
+// State asks every running node for its own view. A node that does not answer is reported
+// in Node.Problem. State returns an error only if the context or the cluster has ended.
 func (c *Cluster) State(ctx context.Context) (State, error) {
 	ctx, cancel := c.nodes.Bound(ctx)
 	defer cancel()
@@ -58,7 +58,7 @@ func (o observer) ask(ctx context.Context, member control.NodeInfo) view {
 	if v.Status != Running {
 		return v
 	}
-	// A node that is paused while it is asked would otherwise hold up the whole look.
+	// A node that is paused while it is asked would otherwise delay the whole result.
 	ctx, cancel := o.nodes.WhileRunning(ctx, member.ID)
 	defer cancel()
 	var quorumErr, brokerErr error
@@ -133,7 +133,7 @@ func ints(ids []int32) []int {
 
 func sorted(ids []int32) []int { return slices.Sorted(slices.Values(ints(ids))) }
 
-// merge finds the best knowledge among views that may be stale.
+// merge combines the views, some of which may be stale, into the most recent state.
 func merge(views []view) State {
 	state := State{Quorum: Quorum{Leader: NoLeader}}
 	var fetched map[int]int64

@@ -21,7 +21,7 @@ type Record struct {
 	Transaction Transaction
 }
 
-// Transaction is the state of the transaction that wrote a record. It is empty if none did.
+// Transaction is the state of the transaction that wrote a record. It is empty for a record written outside a transaction.
 type Transaction string
 
 // The states.
@@ -31,17 +31,17 @@ const (
 	Aborted   Transaction = "aborted"
 )
 
-// Contents is all that a topic holds.
+// Contents is everything that a topic holds.
 type Contents struct {
 	TopicID [16]byte
-	// Records are in order of partition and offset. Those of open and aborted transactions are included.
+	// Records are in order of partition and offset. They include records of open and aborted transactions.
 	Records []Record
 	// Trimmed is whether retention or a deletion has removed the start of a partition.
 	Trimmed bool
 }
 
 // Read reads a topic to the end of its leaders' logs. It waits for a leader, and for the followers
-// to copy what only the leader has: stopping at the high watermark would make those records seem lost.
+// to catch up, because records above the high watermark would otherwise seem lost.
 func (c *Cluster) Read(ctx context.Context, topic string) (Contents, error) {
 	var contents Contents
 	err := c.Await(ctx, "the end of topic "+topic, func(state State) error {
@@ -95,7 +95,7 @@ func (c *Cluster) readPartition(ctx context.Context, state State, partition Part
 	return nil
 }
 
-// add appends a record, or settles a transaction if it is a marker. open has, by producer, the indexes of its unsettled records.
+// add appends a record, or ends a transaction if the record is a marker. open maps each producer id to the indexes of its open records.
 func (c *Contents) add(record *kgo.Record, open map[int64][]int) {
 	if record.Attrs.IsControl() {
 		var marker kmsg.ControlRecordKey

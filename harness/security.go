@@ -25,7 +25,7 @@ type TLS string
 const (
 	// ServerTLS has only the brokers present a certificate.
 	ServerTLS TLS = "server"
-	// MutualTLS demands one of each client too, whose name is its user unless it logs in by SASL.
+	// MutualTLS also requires a client certificate. Its name is the client's user, unless the client logs in with SASL.
 	MutualTLS TLS = "mutual"
 )
 
@@ -42,12 +42,12 @@ const (
 // Admin is the user that every cluster has, and that no ACL restricts. The built-in workloads connect as it.
 const Admin = secure.Admin
 
-// Security is what the brokers demand of clients. Certificates and passwords are made for
+// Security is what the brokers require of clients. Certificates and passwords are generated for
 // each cluster; see Cluster.Credentials. Traffic between nodes is never secured.
 type Security struct {
 	TLS  TLS
 	SASL Mechanism
-	// Users are those besides Admin. They need SASL or MutualTLS.
+	// Users are created in addition to Admin. They need SASL or MutualTLS.
 	Users []string
 	// ACLs denies those users whatever Cluster.Allow has not allowed.
 	ACLs bool
@@ -71,7 +71,7 @@ func (s Security) problems() (problems []error) {
 	}
 	for i, user := range s.Users {
 		if !userName.MatchString(user) {
-			problems = append(problems, fmt.Errorf("%q is not a user's name; use a small letter and up to 62 more, digits, dashes and underscores", user))
+			problems = append(problems, fmt.Errorf("%q is not a user's name; use up to 63 lower-case letters, digits, dashes and underscores, starting with a letter", user))
 		} else if user == Admin || slices.Contains(s.Users[:i], user) {
 			problems = append(problems, fmt.Errorf("there is a user %q already; remove it from Users", user))
 		}
@@ -79,20 +79,20 @@ func (s Security) problems() (problems []error) {
 	return problems
 }
 
-// Credentials are what one user's client needs to connect. They are empty but for User on
-// a cluster that demands nothing. Printing them shows no secret.
+// Credentials are what one user's client needs to connect. On a cluster without security,
+// only User is set. Printing them shows no secret.
 type Credentials struct {
 	User string
 	// SASL and Password are empty without SASL.
 	SASL     Mechanism
 	Password string
-	// Authority is the certificate to trust, as PEM. It is empty without TLS.
+	// Authority is the CA certificate to trust, as PEM. It is empty without TLS.
 	Authority []byte
 	// Certificate and Key are the client's own, as PEM. They are empty without MutualTLS.
 	Certificate, Key []byte
 }
 
-// Credentials returns those of Admin, or of one of Security.Users.
+// Credentials returns the credentials of Admin or of a user in Security.Users.
 func (c *Cluster) Credentials(user string) (Credentials, error) {
 	realm := c.nodes.Topology().Realm
 	identity, known := realm.Identities[user]
@@ -118,7 +118,7 @@ func (c Credentials) Protocol() string {
 	return secure.Options{TLS: len(c.Authority) > 0, SASL: string(c.SASL)}.Protocol()
 }
 
-// TLSConfig returns a new one for a client. It is nil without TLS.
+// TLSConfig returns a new TLS config for a client, or nil without TLS.
 func (c Credentials) TLSConfig() *tls.Config {
 	if len(c.Authority) == 0 {
 		return nil
@@ -126,27 +126,27 @@ func (c Credentials) TLSConfig() *tls.Config {
 	return secure.Config(c.Authority, secure.Identity{Certificate: c.Certificate, Key: c.Key})
 }
 
-// Options returns those that make a franz-go client this user, with your own among them so that yours win.
+// Options returns the franz-go options to connect as this user, combined with your own, which take precedence.
 func (c Credentials) Options(own ...kgo.Opt) []kgo.Opt {
 	var options []kgo.Opt
 	if config := c.TLSConfig(); config != nil {
 		options = append(options, kgo.DialTLSConfig(config))
 	}
-	// franz-go keeps the last TLS config that it is given, but tries the first login.
+	// franz-go keeps the last TLS config that it is given, but tries the first SASL mechanism.
 	if options = append(options, own...); c.SASL != "" {
 		options = append(options, kgo.SASL(secure.Mechanism(string(c.SASL), c.User, c.Password)))
 	}
 	return options
 }
 
-// CredentialFiles are the paths of written credentials. That of a PEM file is empty if it would be.
+// CredentialFiles are the paths of written credentials. The path of a PEM file that is not needed is empty.
 type CredentialFiles struct {
 	Authority, Certificate, Key string
-	// Java holds client properties for Kafka's own client and tools, and Librdkafka those for kcat -F and its kin.
+	// Java is a properties file for Kafka's own client and tools. Librdkafka is a config file for kcat -F and similar clients.
 	Java, Librdkafka string
 }
 
-// WriteFiles writes the credentials to a folder that exists, for their owner alone to read.
+// WriteFiles writes the credentials to an existing folder. Only the current user can read the files.
 func (c Credentials) WriteFiles(dir string) (CredentialFiles, error) {
 	dir, err := filepath.Abs(dir)
 	if strings.ContainsAny(dir, "\r\n") {
@@ -178,7 +178,7 @@ func (c Credentials) WriteFiles(dir string) (CredentialFiles, error) {
 	return files, nil
 }
 
-// JavaProperties returns a properties file for Kafka's own client. It names no other file, and so suits a container too.
+// JavaProperties returns a properties file for Kafka's own client. It refers to no other file, so it also works in a container.
 func (c Credentials) JavaProperties() string {
 	properties := map[string]string{"security.protocol": c.Protocol()}
 	if len(c.Authority) > 0 {

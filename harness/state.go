@@ -10,7 +10,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// NoLeader stands where a leader's id would.
+// NoLeader is the leader id when there is no leader.
 const NoLeader = -1
 
 // Status is what a node's process is doing.
@@ -23,8 +23,8 @@ const (
 	Down    = Status(control.Down)
 )
 
-// State is one look at the cluster. Nodes can disagree, so it has each node's own view
-// beside the best knowledge of them all.
+// State is a snapshot of the cluster. Nodes can disagree, so it has each node's own view
+// as well as the most recent information among them.
 type State struct {
 	// Nodes are in order of id.
 	Nodes []Node
@@ -45,17 +45,17 @@ type Node struct {
 	ID                 int
 	Broker, Controller bool
 	Rack               string
-	// Kafka is the release that it runs.
+	// Kafka is the release that the node runs.
 	Kafka  string
 	Status Status
 	// Address is where clients on this machine reach a broker.
 	Address string
-	// Problem says why a running node did not answer. A broker does not until it is first unfenced.
+	// Problem says why a running node did not answer. A broker answers only after it is first unfenced.
 	Problem string
 
 	// Quorum is what the node believes. Only a leader knows more than Leader and Epoch.
 	Quorum Quorum
-	// Leading is whether it acts as the quorum's leader. One that is cut off does for a while.
+	// Leading is whether the node acts as the quorum's leader. An isolated leader still does for a while.
 	Leading bool
 	// Partitions is what a broker would tell a client.
 	Partitions []Partition
@@ -81,7 +81,7 @@ type Partition struct {
 	Replicas, ISR, Offline []int
 }
 
-// Name spells the partition as TOPIC/NUMBER.
+// Name returns the partition as TOPIC/NUMBER.
 func (p Partition) Name() string { return fmt.Sprintf("%s/%d", p.Topic, p.Number) }
 
 func (p Partition) String() string {
@@ -140,7 +140,7 @@ func (s State) Serving() []Node {
 }
 
 // Health returns nil if every node runs and follows the active controller, no broker is fenced,
-// every replica is in sync, and all brokers agree on that. Otherwise it says what is wrong first.
+// every replica is in sync, and all brokers agree on that. Otherwise it returns the first problem.
 func (s State) Health() error {
 	for _, n := range s.Nodes {
 		if n.Status != Running {
@@ -178,7 +178,7 @@ func (p Partition) same(other Partition) bool {
 		p.LeaderEpoch == other.LeaderEpoch && slices.Equal(p.ISR, other.ISR)
 }
 
-// String draws the state on a few lines. It leaves out internal partitions that are in sync.
+// String formats the state on a few lines. It leaves out internal partitions that are in sync.
 func (s State) String() string {
 	lines := []errmsg.Line{{Label: "quorum", Text: "none"}}
 	if s.HasQuorum() {

@@ -20,29 +20,29 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// Tool is a run of one of Kafka's command-line tools, or of a Java program of your own, on the jars of the
-// cluster's first node. It runs beside the nodes, with nothing on its standard input.
+// Tool describes one of Kafka's command-line tools, or your own Java program, to run with the jars of the
+// cluster's first node. It runs next to the nodes, with empty standard input.
 //
-// These are replaced in Args and in the Files that are text:
+// These placeholders are replaced in Args and in text Files:
 //
-//	{bootstrap}    the running brokers, for --bootstrap-server; no fault touches this way, and no trace records it
+//	{bootstrap}    the running brokers, for --bootstrap-server; these connections bypass faults and the trace
 //	{clients}      the brokers as any client reaches them, subject to faults and in the trace
 //	{controllers}  the running controllers, for --bootstrap-controller
 //	{host}         a loopback address on which the tool may listen
 type Tool struct {
-	// Name is that of the script in Kafka's bin folder, such as "kafka-topics".
+	// Name is the name of the script in Kafka's bin folder, such as "kafka-topics".
 	Name string
-	// Main takes the place of Name. It is a class in Kafka's jars, in Files, or in a jar among Files.
+	// Main is an alternative to Name. It is a class in Kafka's jars, in Files, or in a jar among Files.
 	// Kafka's image has no compiler, so compile it beforehand, for Java 17.
 	Main string
 	Args []string
 	// Files are written to the tool's working folder, by relative path.
 	Files map[string]string
-	// Until ends a tool that would run for ever, once it has printed this text.
+	// Until stops the tool once it has printed this text. Use it for tools that never exit.
 	Until string
 }
 
-// ToolResult is how a tool ended. One that Until ended has exit code 0.
+// ToolResult is how a tool ended. A tool that Until stopped has exit code 0.
 type ToolResult struct {
 	// Output is standard output and standard error together.
 	Output   string
@@ -53,7 +53,7 @@ const (
 	toolsPackage = "org.apache.kafka.tools."
 	serverTool   = "kafka-server-start"
 	configsTool  = "kafka-configs"
-	// configsMoved is the first line of Kafka that has configsTool in toolsPackage.
+	// configsMoved is the first Kafka version that has configsTool in toolsPackage.
 	configsMoved = "4.4"
 )
 
@@ -86,7 +86,7 @@ var toolClasses = map[string]string{
 
 var className = regexp.MustCompile(`^[\pL_$][\pL\pN_$.]*$`)
 
-// RunTool runs a tool to its end. An exit code other than 0 is a result, not an error.
+// RunTool runs a tool and waits for it to exit. An exit code other than 0 is a result, not an error.
 func (c *Cluster) RunTool(ctx context.Context, tool Tool) (ToolResult, error) {
 	running, err := c.StartTool(ctx, tool)
 	if err != nil {
@@ -95,7 +95,7 @@ func (c *Cluster) RunTool(ctx context.Context, tool Tool) (ToolResult, error) {
 	return running.Wait(ctx)
 }
 
-// RunningTool is a tool in the background. It is safe for concurrent use, and ends with the cluster at the latest.
+// RunningTool is a tool in the background. It is safe for concurrent use, and stops when the cluster does.
 type RunningTool struct {
 	name  string
 	nodes control.View
@@ -139,7 +139,7 @@ func (t *RunningTool) Dial(ctx context.Context, port int) (net.Conn, error) {
 	return connection, t.explain(err)
 }
 
-// Wait returns once the tool has ended. If it gives up, it kills the tool.
+// Wait returns once the tool has ended. If the wait times out or is canceled, it kills the tool.
 func (t *RunningTool) Wait(ctx context.Context) (ToolResult, error) {
 	ctx, cancel := t.nodes.Bound(ctx)
 	defer cancel()
@@ -147,7 +147,7 @@ func (t *RunningTool) Wait(ctx context.Context) (ToolResult, error) {
 	return ToolResult(outcome), t.explain(err)
 }
 
-// Stop kills the tool. It may be repeated, and the output stays readable.
+// Stop kills the tool. It is idempotent, and the output stays readable.
 func (t *RunningTool) Stop() error { return t.explain(t.job.Stop()) }
 
 func (t *RunningTool) explain(err error) error {
@@ -203,7 +203,7 @@ func (c *Cluster) placeholders() *strings.Replacer {
 			controllers = append(controllers, member.ID)
 		}
 	}
-	// Under Docker a tool is in a container, for which the host's loopback is out of reach.
+	// Under Docker a tool is in a container, which cannot reach the host's loopback address.
 	network, clients := c.nodes.Network()
 	if network == "" {
 		clients = c.Bootstrap()

@@ -41,7 +41,7 @@ const minISRSetting = "min.insync.replicas"
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-// Validate reports every problem of the topic on a cluster that starts with a number of brokers.
+// Validate reports every problem of the topic on a cluster that starts with the given number of brokers.
 func (t Topic) Validate(brokers int) error {
 	var ids []int
 	for id := range brokers {
@@ -137,7 +137,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 	return topic, nil
 }
 
-// asInvalid marks a refusal by Kafka that no retry would change as the caller's mistake.
+// asInvalid wraps a non-retriable Kafka error in ErrInvalid.
 func asInvalid(err error) error {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok && !refusal.Retriable {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)

@@ -12,11 +12,11 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 )
 
-// watchInterval is the precision of the timeline's entries for changes of the cluster.
+// watchInterval is how often the state is polled, and so the precision of changes on the timeline.
 const watchInterval = 250 * time.Millisecond
 
 // Watch calls a function with the cluster's state about four times a second, from another goroutine.
-// A call that is under way may outlast stop.
+// A call in progress may still be running when stop returns.
 func (c *Cluster) Watch(watcher func(State)) (stop func()) {
 	c.watchers.Store(&watcher, nil)
 	return func() { c.watchers.Delete(&watcher) }
@@ -57,7 +57,7 @@ func (l changeLog) record(state State) {
 	forgetDeleted(state, l.seen, l.last.partitions)
 }
 
-// subject is a node or a partition, or with no field set the quorum. A topic that is made again is another.
+// subject identifies a node or a partition. The zero value is the quorum. A recreated topic has new subjects.
 type subject struct {
 	node      int
 	topic     [16]byte
@@ -66,8 +66,8 @@ type subject struct {
 
 func subjectOf(p Partition) subject { return subject{topic: p.TopicID, partition: p.Name()} }
 
-// forgetDeleted trusts only a healthy state, as a broker that lags may not know a topic yet.
-func forgetDeleted(state State, memories ...map[subject]string) {
+// forgetDeleted removes deleted partitions from the maps. It needs a healthy state, because a lagging broker may not know a topic yet.
+func forgetDeleted(state State, tables ...map[subject]string) {
 	if state.Health() != nil {
 		return
 	}
@@ -75,8 +75,8 @@ func forgetDeleted(state State, memories ...map[subject]string) {
 	for _, p := range state.Partitions {
 		present[subjectOf(p)] = true
 	}
-	for _, memory := range memories {
-		maps.DeleteFunc(memory, func(s subject, _ string) bool { return s.partition != "" && !present[s] })
+	for _, table := range tables {
+		maps.DeleteFunc(table, func(s subject, _ string) bool { return s.partition != "" && !present[s] })
 	}
 }
 

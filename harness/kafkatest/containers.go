@@ -2,7 +2,7 @@ package kafkatest
 
 import "github.com/kraftchaos/kraftchaos/harness"
 
-// Network returns the way in for an application in a container of its own. It needs the docker runtime.
+// Network returns the Docker network for an application that runs in its own container. It needs the docker runtime.
 func (k *Cluster) Network() harness.Network {
 	k.t.Helper()
 	network, err := k.cluster.Network()

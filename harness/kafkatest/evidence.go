@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-func trialOptions(t testing.TB) session.Options {
+func sessionOptions(t testing.TB) session.Options {
 	_, plain := t.(*testing.T)
 	name := t.Name()
 	return session.Options{Name: name, Rerun: func(seed uint64) string {
@@ -29,8 +29,8 @@ func commonWords(a, b string) string {
 	return strings.Join(first[:n], " ")
 }
 
-// pointers returns the lines that say where the evidence is, and how to run the test again.
-func pointers(page string, err error, rerun string) string {
+// evidenceLines returns the lines that say where the evidence is, and how to run the test again.
+func evidenceLines(page string, err error, rerun string) string {
 	if err != nil {
 		page = err.Error()
 	}

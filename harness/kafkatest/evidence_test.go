@@ -13,7 +13,7 @@ func (s *spec) Name() string { return s.name }
 func TestRerunCoversEverySpecThatSharedTheCluster(t *testing.T) {
 	const first = "Orders (v2) survive a crash"
 	running := &spec{name: first}
-	options := trialOptions(running)
+	options := sessionOptions(running)
 	for name, focus := range map[string]string{
 		first:                         `Orders \(v2\) survive a crash`,
 		"Orders (v2) stay in order":   `Orders \(v2\)`,

@@ -13,22 +13,22 @@ type Active struct {
 	active *chaos.Active
 }
 
-// Inject fires a fault, and returns once its effect is observed, or its trigger is armed. The fault need not be healed.
+// Inject fires a fault, and returns once its effect is observed, or its trigger is armed. Healing it is optional.
 func (k *Cluster) Inject(fault chaos.Fault) *Active {
 	k.t.Helper()
-	active, err := k.trial.Inject(k.Context(), fault)
+	active, err := k.session.Inject(k.Context(), fault)
 	k.must(err)
 	return &Active{k, active}
 }
 
-// Heal undoes this fault and no other. It may be repeated. A network or protocol
-// fault that no traffic met, or a trigger that never came, fails the test as inconclusive.
+// Heal undoes this fault and no other. It is idempotent. It fails the test as inconclusive
+// if no traffic ran into a network or protocol fault, or if a trigger never fired.
 func (a *Active) Heal() {
 	a.k.t.Helper()
 	a.k.must(a.active.Heal(a.k.Context()))
 }
 
-// Hits counts the requests and replies that a protocol fault has struck. For any other fault it is 1 once that has fired.
+// Hits counts the requests and replies that a protocol fault has affected. For other faults it is 1 once the fault has fired.
 func (a *Active) Hits() int { return a.active.Hits() }
 
 // AwaitHits returns once Hits is at least n. Call it with 1 to wait until a trigger has fired.
@@ -37,10 +37,10 @@ func (a *Active) AwaitHits(n int) {
 	a.k.must(a.active.AwaitHits(a.k.Context(), n))
 }
 
-// Nodes returns the nodes that the fault struck or added, in order of id.
+// Nodes returns the nodes that the fault affected or added, in order of id.
 func (a *Active) Nodes() []int { return a.active.Nodes() }
 
-// Node returns the one node that the fault struck or added.
+// Node returns the one node that the fault affected or added.
 func (a *Active) Node() int {
 	a.k.t.Helper()
 	nodes := a.Nodes()
@@ -53,5 +53,5 @@ func (a *Active) Node() int {
 // HealAll heals every fault that is in force, the latest first.
 func (k *Cluster) HealAll() {
 	k.t.Helper()
-	k.must(k.trial.HealAll(k.Context()))
+	k.must(k.session.HealAll(k.Context()))
 }

@@ -12,7 +12,7 @@
 //	k.Verify(load.Finish(), check.NoLoss, check.NoDuplicates)
 //
 // Under Ginkgo, pass GinkgoTB(). As with t.Fatal, call the methods only from the test's own
-// goroutine; [Cluster.Harness] has the same operations for others, and returns errors.
+// goroutine; other goroutines can use [Cluster.Harness], whose methods return errors.
 package kafkatest
 
 import (
@@ -28,7 +28,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session"
 )
 
-// handle is embedded under a name that is not exported.
+// handle lets Cluster embed a session.Handle without exporting a field.
 type handle = session.Handle
 
 // Cluster is a cluster that belongs to one test.
@@ -36,11 +36,11 @@ type Cluster struct {
 	handle
 	t       testing.TB
 	cluster *harness.Cluster
-	trial   *session.Session
-	// failed is whether this package has failed the test, and so has named the evidence. failure is why, unless a verdict says so.
+	session *session.Session
+	// failed is set once this package has failed the test and printed where the evidence is. failure is the reason, unless it was a verdict.
 	failed  bool
 	failure string
-	// sawFailure outlasts a failed spec, whose cluster Ginkgo may go on sharing with specs that pass.
+	// sawFailure remembers a failed spec, because Ginkgo may go on to share the cluster with specs that pass.
 	sawFailure bool
 }
 
@@ -86,32 +86,32 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 		t.Skip(err)
 	}
 	if err != nil {
-		page, keepErr := session.KeepFailedStart(config, trialOptions(t), err)
-		t.Fatal(strings.TrimSpace(session.Blame(err) + "\n" + pointers(page, keepErr, "")))
+		page, keepErr := session.KeepFailedStart(config, sessionOptions(t), err)
+		t.Fatal(strings.TrimSpace(session.Blame(err) + "\n" + evidenceLines(page, keepErr, "")))
 	}
 	return k
 }
 
 // begin starts collecting evidence. fresh means that the cluster was started for this test.
 func (k *Cluster) begin(fresh bool) {
-	k.trial = session.Begin(k.cluster, fresh, trialOptions(k.t))
-	k.handle = session.NewHandle(k.trial)
+	k.session = session.Begin(k.cluster, fresh, sessionOptions(k.t))
+	k.handle = session.NewHandle(k.session)
 }
 
 // finish saves the evidence and reports late failures. It calls stop first, because under Ginkgo a report does not return.
 func (k *Cluster) finish(stop func() error) {
 	k.t.Helper()
-	k.trial.Abandon()
+	k.session.Abandon()
 	var problem error
 	if cause := context.Cause(k.cluster.Context()); !errors.Is(cause, harness.ErrStopped) && !k.failed {
-		problem = cmp.Or(cause, k.trial.CheckTraffic())
+		problem = cmp.Or(cause, k.session.CheckTraffic())
 	}
 	if problem = cmp.Or(stop(), problem); problem != nil {
 		k.failure = session.Blame(problem)
 	}
 	k.noteFailure()
-	page, err := k.trial.End(k.failed || problem != nil || k.sawFailure || panicking(), k.failure)
-	switch where := pointers(page, err, k.trial.Rerun()); {
+	page, err := k.session.End(k.failed || problem != nil || k.sawFailure || panicking(), k.failure)
+	switch where := evidenceLines(page, err, k.session.Rerun()); {
 	case problem != nil:
 		k.t.Fatalf("%s\n%s", k.failure, where)
 	case err != nil || page != "" && !k.failed:
@@ -121,10 +121,10 @@ func (k *Cluster) finish(stop func() error) {
 
 func (k *Cluster) noteFailure() { k.sawFailure = k.sawFailure || k.t.Failed() }
 
-// panicking reports whether a panic runs this clean-up, during which t.Failed may still be false.
+// panicking reports whether this clean-up runs during a panic, when t.Failed may still be false.
 func panicking() bool { return bytes.Contains(debug.Stack(), []byte("\npanic(")) }
 
-// fail takes a verdict's text, which names the evidence itself.
+// fail fails the test. The message must say where the evidence is.
 func (k *Cluster) fail(message string) {
 	k.t.Helper()
 	k.failed = true
@@ -140,14 +140,14 @@ func (k *Cluster) must(err error) {
 		k.fail(stall.Error())
 	}
 	k.failure = session.Blame(err)
-	page, err := k.trial.Report()
-	k.fail(k.failure + "\n" + pointers(page, err, k.trial.Rerun()))
+	page, err := k.session.Report()
+	k.fail(k.failure + "\n" + evidenceLines(page, err, k.session.Rerun()))
 }
 
 // Harness returns the cluster itself, whose methods return errors.
 func (k *Cluster) Harness() *harness.Cluster { return k.cluster }
 
-// Context ends when the test does, or when a node exits and no fault explains it.
+// Context ends when the test does, or when a node exits unexpectedly.
 // Pass it to your client, so that its calls end then too.
 func (k *Cluster) Context() context.Context { return k.cluster.Context() }
 
@@ -157,7 +157,7 @@ func (k *Cluster) Bootstrap() []string { return k.cluster.Bootstrap() }
 // CreateTopic returns the topic with its defaults filled in, once every broker knows its leaders.
 func (k *Cluster) CreateTopic(topic harness.Topic) harness.Topic {
 	k.t.Helper()
-	topic, err := k.trial.CreateTopic(k.Context(), topic)
+	topic, err := k.session.CreateTopic(k.Context(), topic)
 	k.must(err)
 	return topic
 }

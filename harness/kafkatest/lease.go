@@ -15,10 +15,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// reportingTime is how long before go test's own timeout a wait for a lease gives up, so that it can say whom it waited for.
+// reportingTime is how long before go test's timeout to stop waiting for a lease, so that the error can name the current holder.
 const reportingTime = 2 * time.Second
 
-var errOutOfTime = errmsg.New(errors.New("go test's timeout is near, and the lease has not come")).
+var errOutOfTime = errmsg.New(errors.New("go test's timeout is near, and the lease has not been granted")).
 	Try("call t.Parallel before Lease and not after it, or raise -timeout")
 
 func attach(t testing.TB, name string, join bool) (*Cluster, error) {
@@ -52,7 +52,7 @@ func attach(t testing.TB, name string, join bool) (*Cluster, error) {
 	return k, nil
 }
 
-// holderName is the same for all of a Ginkgo process's specs. They run one at a time, so one that waits for another waits for ever.
+// holderName is the same for all of a Ginkgo process's specs. They run one at a time, so waiting for another would deadlock.
 func holderName(t testing.TB) string {
 	switch t.(type) {
 	case *testing.T, *testing.B, *testing.F:
@@ -67,12 +67,12 @@ func (k *Cluster) Name(base string) string {
 	return base + control.ViewOf(k.cluster).NameSuffix()
 }
 
-// leaseRunning leases the cluster that KRAFTCHAOS_ATTACH names. It is nil if the test must start its own.
+// leaseRunning leases the cluster that KRAFTCHAOS_ATTACH names. It returns nil if the test must start its own.
 func leaseRunning(t testing.TB, config harness.Config) (k *Cluster) {
 	t.Helper()
 	name, why, err := apiserver.FindRunning(config)
 	if name != "" {
-		// A test that has it already gets a second cluster, as it would without the variable.
+		// A test that already holds that cluster gets a second cluster, as it would without the variable.
 		if k, err = attach(t, name, false); errors.Is(err, api.ErrAlreadyHeld) {
 			why, err = fmt.Sprintf("not attaching to %q, which this test holds already", name), nil
 		}

@@ -31,9 +31,9 @@ func (k *Cluster) Produce(topic harness.Topic, publish workload.Publish) *Load {
 // Load starts producers, consumers and transforms on a topic, which run until Finish.
 func (k *Cluster) Load(topic harness.Topic, parts ...workload.Part) *Load {
 	k.t.Helper()
-	started, err := k.trial.Load(k.Context(), topic, parts...)
+	started, err := k.session.Load(k.Context(), topic, parts...)
 	k.must(err)
-	// Clean-ups run in reverse, so this one comes before that of the user's client.
+	// Clean-ups run in reverse, so the load stops before the user's client is closed.
 	k.t.Cleanup(func() {
 		started.Abandon()
 		k.noteFailure()
@@ -42,38 +42,38 @@ func (k *Cluster) Load(topic harness.Topic, parts ...workload.Part) *Load {
 }
 
 // AwaitMoreAcks returns once n sends that began after this call are acknowledged. If that takes
-// longer than Config.Timeout, the promise is broken if the cluster could have served, and otherwise inconclusive.
+// longer than Config.Timeout, the test fails: as broken if the cluster was available, and otherwise as inconclusive.
 func (l *Load) AwaitMoreAcks(n int) {
 	l.k.t.Helper()
-	l.k.must(l.k.trial.Await(l.k.Context(), load.Acks, n, 0, l.load))
+	l.k.must(l.k.session.Await(l.k.Context(), load.Acks, n, 0, l.load))
 }
 
 // AwaitMoreProcessed is AwaitMoreAcks for records that the load's consumers have processed, all of them together.
 func (l *Load) AwaitMoreProcessed(n int) {
 	l.k.t.Helper()
-	l.k.must(l.k.trial.Await(l.k.Context(), load.Deliveries, n, 0, l.load))
+	l.k.must(l.k.session.Await(l.k.Context(), load.Deliveries, n, 0, l.load))
 }
 
 // Finish stops the producers, lets the consumers catch up, reads the topics to their ends, and returns the
 // history. It heals nothing: if a fault keeps a topic from being read within Config.Timeout, the checks are inconclusive.
 func (l *Load) Finish() history.History {
 	l.k.t.Helper()
-	h, err := l.k.trial.Finish(l.k.Context(), l.load)
+	h, err := l.k.session.Finish(l.k.Context(), l.load)
 	l.k.must(err)
 	return h
 }
 
-// History returns the wire and the cluster's changes so far, without any load's records. It suits the
-// wire checks, and Gomega's Eventually as it is. See Now and history.History.Since.
-func (k *Cluster) History() history.History { return k.trial.History() }
+// History returns the traffic and the cluster's changes so far, without any load's records. Use it for the
+// wire checks, or pass the method to Gomega's Eventually. See Now and history.History.Since.
+func (k *Cluster) History() history.History { return k.session.History() }
 
-// Now reads the clock that a history's times are on.
+// Now returns the current time on the clock that histories use.
 func (k *Cluster) Now() time.Duration { return k.cluster.Now() }
 
-// Verify fails the test unless every check holds. An inconclusive one fails it too, and says so.
+// Verify fails the test unless every check holds. An inconclusive check also fails the test, with a message that says so.
 func (k *Cluster) Verify(h history.History, checks ...check.Check) {
 	k.t.Helper()
-	verdicts, err := k.trial.Judge(h, checks...)
+	verdicts, err := k.session.Judge(h, checks...)
 	k.must(err)
 	text := report.Text(h, verdicts)
 	if check.Worst(verdicts) != check.Held {

@@ -7,7 +7,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 )
 
-// State asks every running node for its own view. It suits Gomega's Eventually and Consistently as it is.
+// State asks every running node for its own view. You can pass the method to Gomega's Eventually and Consistently.
 func (k *Cluster) State() harness.State {
 	k.t.Helper()
 	state, err := k.cluster.State(k.Context())
@@ -54,7 +54,7 @@ func leaderIn(state harness.State, topic harness.Topic, number int) (int, error)
 	return partition.Leader, nil
 }
 
-// Log returns what a node has logged over all its restarts, or in a lease since that began.
+// Log returns a node's log across all its restarts. On a leased cluster, it starts where the lease began.
 func (k *Cluster) Log(node int) string {
 	k.t.Helper()
 	log, err := k.cluster.Log(node)
@@ -84,7 +84,7 @@ func (k *Cluster) UpgradeFeature(name string, level int) {
 	k.must(k.cluster.UpgradeFeature(k.Context(), name, level))
 }
 
-// RunTool runs one of Kafka's command-line tools. Its exit code is the test's to judge.
+// RunTool runs one of Kafka's command-line tools. A non-zero exit code does not fail the test.
 func (k *Cluster) RunTool(tool harness.Tool) harness.ToolResult {
 	k.t.Helper()
 	result, err := k.cluster.RunTool(k.Context(), tool)

@@ -2,7 +2,7 @@ package kafkatest
 
 import "github.com/kraftchaos/kraftchaos/harness"
 
-// Credentials returns those of harness.Admin, or of one of Config.Security.Users.
+// Credentials returns the credentials of harness.Admin or of a user in Config.Security.Users.
 func (k *Cluster) Credentials(user string) harness.Credentials {
 	k.t.Helper()
 	credentials, err := k.cluster.Credentials(user)
@@ -18,7 +18,7 @@ func (k *Cluster) CredentialFiles(user string) harness.CredentialFiles {
 	return files
 }
 
-// Allow adds ACLs, and returns once every serving broker applies them.
+// Allow adds ACLs, and returns once every serving broker enforces them.
 func (k *Cluster) Allow(acls ...harness.ACL) {
 	k.t.Helper()
 	k.must(k.cluster.Allow(k.Context(), acls...))

@@ -22,7 +22,7 @@ import (
 //	func TestFailover(t *testing.T) {
 //		k := cluster.Lease(t)
 type Shared struct {
-	// open returns the name under which the cluster is lent, and a note for the tests' logs.
+	// open returns the name under which the cluster is served, and a note for the tests' logs.
 	open func() (name, note string, err error)
 
 	mu      sync.Mutex
@@ -30,12 +30,12 @@ type Shared struct {
 	stopped bool
 }
 
-// Share returns a cluster that starts when it is first leased. One that a test leaves beyond repair,
-// or with other nodes, features or settings, is replaced. Call Run or Stop to remove it.
+// Share returns a cluster that starts when it is first leased. It is replaced if a test breaks it for good,
+// or changes its nodes, features or settings. Call Run or Stop to remove it.
 func Share(config harness.Config) *Shared {
 	s := &Shared{}
 	name, note := "", ""
-	keep := sync.OnceValue(func() (err error) {
+	serve := sync.OnceValue(func() (err error) {
 		if name, note, err = apiserver.FindRunning(config); err == nil && name == "" {
 			name = "shared-" + strings.ToLower(rand.Text()[:8])
 			s.stop, err = apiserver.Share(name, config)
@@ -43,14 +43,14 @@ func Share(config harness.Config) *Shared {
 		return err
 	})
 	s.open = func() (string, string, error) {
-		err := keep()
+		err := serve()
 		return name, note, err
 	}
 	return s
 }
 
-// Attach returns the cluster that "kraftchaos up" runs under a name. That one is never replaced or stopped.
-// With the name in KRAFTCHAOS_ATTACH, Start and Share use it too, if it fits their config.
+// Attach returns the cluster that "kraftchaos up" runs under a name. Tests never replace or stop that cluster.
+// If KRAFTCHAOS_ATTACH holds the name, Start and Share also use it when it matches their config.
 func Attach(name string) *Shared {
 	return &Shared{open: func() (string, string, error) { return name, "", nil }}
 }
@@ -62,7 +62,7 @@ func (s *Shared) Lease(t testing.TB) *Cluster {
 	return s.lease(t, false)
 }
 
-// Join is Lease for a test that injects no faults, and so can run beside others that joined. See Cluster.Name.
+// Join is Lease for a test that injects no faults, and so can run in parallel with others that joined. See Cluster.Name.
 func (s *Shared) Join(t testing.TB) *Cluster {
 	t.Helper()
 	return s.lease(t, true)
@@ -96,7 +96,7 @@ func (s *Shared) locate() (name, note string, err error) {
 	return s.open()
 }
 
-// Stop removes the cluster, if Share started one. It may be repeated.
+// Stop removes the cluster, if Share started one. It is idempotent.
 func (s *Shared) Stop() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

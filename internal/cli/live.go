@@ -22,10 +22,10 @@ const (
 	redrawInterval = 500 * time.Millisecond
 	// shownLines is how many of the latest events, and of the latest errors, a terminal shows.
 	shownLines = 5
-	// errorQuiet is how long an error is only counted after it was printed, as a client may retry a hundred times a second.
+	// errorQuiet is how long repeats of a printed error are only counted, because a client may retry a hundred times a second.
 	errorQuiet = 5 * time.Second
-	// mostErrors bounds the different errors that are remembered.
-	mostErrors = 200
+	// maxErrors is how many distinct errors are remembered.
+	maxErrors = 200
 )
 
 // liveView shows a cluster as it changes: redrawn in place on a terminal, and elsewhere as plain lines. It is the cluster's log.
@@ -37,7 +37,7 @@ type liveView struct {
 	mu      sync.Mutex
 	drawing bool
 	events  []string
-	// errors are in order of their latest time.
+	// errors are ordered by when they last occurred.
 	errors []*clientError
 }
 
@@ -66,11 +66,11 @@ func (v *liveView) Write(line []byte) (int, error) {
 	return v.out.Write(line)
 }
 
-// follow returns when ctx or the cluster ends.
+// follow keeps the view up to date until ctx or the cluster ends.
 func (v *liveView) follow(ctx context.Context, s *upCluster) {
 	ctx, cancel := await.Either(ctx, s.cluster.Context())
 	defer cancel()
-	defer control.Of(s.cluster).Tap().Watch(tap.Watcher{Settled: v.settled, Closed: v.closed})()
+	defer control.ViewOf(s.cluster).Watch(tap.Watcher{Settled: v.settled, Closed: v.closed})()
 	v.mu.Lock()
 	v.drawing = v.screen != nil
 	v.mu.Unlock()
@@ -116,7 +116,7 @@ func (v *liveView) noteError(at time.Duration, text string) {
 		v.errors = slices.Delete(v.errors, i, i+1)
 	}
 	noted.at, noted.all, noted.fresh = at, noted.all+1, noted.fresh+1
-	v.errors = append(v.errors[max(0, len(v.errors)-mostErrors):], noted)
+	v.errors = append(v.errors[max(0, len(v.errors)-maxErrors):], noted)
 }
 
 func (e *clientError) line(prefix string, times int) string {

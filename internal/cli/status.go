@@ -17,23 +17,23 @@ import (
 type status struct {
 	Name      string   `json:"name"`
 	Bootstrap []string `json:"bootstrap"`
-	// Containers is the way in for clients in containers, which only the docker runtime has.
+	// Containers is how clients in containers reach the cluster. Only the docker runtime has it.
 	Containers *containers     `json:"containers,omitzero"`
 	Kafka      string          `json:"kafka"`
 	Runtime    harness.Runtime `json:"runtime"`
 	Healthy    bool            `json:"healthy"`
-	// Controller is the active one, or -1.
+	// Controller is the active controller's id, or -1.
 	Controller int                      `json:"activeController"`
 	Nodes      []nodeStatus             `json:"nodes"`
 	Partitions []history.PartitionState `json:"partitions"`
-	// Faults are the spellings of those in force.
+	// Faults are the spellings of the faults in force.
 	Faults []string `json:"faults"`
 	// Text is the status as the command prints it without --json. Only the API sets it.
 	Text string `json:"text,omitzero"`
 
 	state harness.State
-	// struck are the faults with the nodes that they struck.
-	struck []string
+	// faultLines are the same faults with the nodes that they affect.
+	faultLines []string
 }
 
 type containers struct {
@@ -66,7 +66,7 @@ func (s *upCluster) status(ctx context.Context) (status, error) {
 		}
 	}
 	for _, active := range s.inForce() {
-		now.Faults, now.struck = append(now.Faults, active.Fault().String()), append(now.struck, active.String())
+		now.Faults, now.faultLines = append(now.Faults, active.Fault().String()), append(now.faultLines, active.String())
 	}
 	return now, err
 }
@@ -87,6 +87,6 @@ func (s status) String() string {
 	// Kafka's own partitions would crowd out the user's.
 	shown := s.state
 	shown.Partitions = slices.DeleteFunc(slices.Clone(shown.Partitions), func(p harness.Partition) bool { return strings.HasPrefix(p.Topic, "__") })
-	faults := errmsg.Line{Label: "faults", Text: cmp.Or(strings.Join(s.struck, "\n"), "none")}
+	faults := errmsg.Line{Label: "faults", Text: cmp.Or(strings.Join(s.faultLines, "\n"), "none")}
 	return fmt.Sprintf("%s, Kafka %s on the %s runtime, %s\n%s%s\n", s.Name, s.Kafka, s.Runtime, health, errmsg.Table(append(s.addresses(), faults)), shown)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// defaultName is that of a cluster for which none is given.
+// defaultName is the default of --name.
 const defaultName = "default"
 
 type upFlags struct {
@@ -56,7 +56,7 @@ cleans up, keeps the report, and saves what was done as a scenario that replays 
 	flags.StringVar(&f.cluster.Kafka, "kafka", "", "the `version` of Kafka (default $KRAFTCHAOS_KAFKA, or 4.4.0)")
 	flags.StringVar(&f.cluster.Runtime, "runtime", "", "`docker` or local (default $KRAFTCHAOS_RUNTIME, or docker if an engine answers)")
 	flags.StringVar(&f.cluster.Timers, "timers", "", "`short` timers, which is the default, or kafka for Kafka's own")
-	flags.IntVar(&f.cluster.Port, "port", 0, "the bootstrap port of broker 1, which those of the others follow (default any free ones)")
+	flags.IntVar(&f.cluster.Port, "port", 0, "the bootstrap port of broker 1; the other brokers use the next ports (default free ports)")
 	flags.StringArrayVar(&f.settings, "set", nil, "a Kafka property for every node, as `KEY=VALUE`; may be repeated")
 	flags.StringSliceVar(&f.topics, "topic", nil, "create a topic, as `NAME[:PARTITIONS]`; may be repeated")
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides random targets")
@@ -67,7 +67,7 @@ cleans up, keeps the report, and saves what was done as a scenario that replays 
 	return command
 }
 
-// scenario returns what the flags ask for, or all that is wrong with them.
+// scenario returns what the flags ask for, or all their problems.
 func (f upFlags) scenario() (file.Scenario, error) {
 	s := file.Scenario{Version: file.Version, Name: f.name, Seed: f.seed, Cluster: f.cluster}
 	problems := []error{socket.CheckName(f.name)}
@@ -82,11 +82,11 @@ func (f upFlags) scenario() (file.Scenario, error) {
 			problems = append(problems, fmt.Errorf("--set %q has no value; write KEY=VALUE", setting))
 		}
 	}
-	for _, spelt := range f.topics {
-		name, digits, sized := strings.Cut(spelt, ":")
+	for _, text := range f.topics {
+		name, digits, sized := strings.Cut(text, ":")
 		partitions, _ := strconv.Atoi(digits)
 		if _, repeated := s.Topic(name); name == "" || sized && partitions < 1 || repeated {
-			problems = append(problems, fmt.Errorf("--topic %q is not a new name, or one with a number of partitions such as orders:3", spelt))
+			problems = append(problems, fmt.Errorf("--topic %q is not a new name, or one with a number of partitions such as orders:3", text))
 		}
 		s.Topics = append(s.Topics, file.Topic{Name: name, Partitions: partitions})
 	}
@@ -109,7 +109,7 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 	}
 	server, err := apiserver.Listen(ctx, f.name)
 	if errors.Is(err, socket.ErrInUse) {
-		return invalid("a cluster named %s is already up; choose another --name, or end it with %s", f.name, addressed(f.name, "down"))
+		return invalid("a cluster named %s is already up; choose another --name, or end it with %s", f.name, commandFor(f.name, "down"))
 	}
 	if err != nil {
 		return err
@@ -135,21 +135,21 @@ func (a *app) up(ctx context.Context, f upFlags) error {
 		a.announceUp(ctx, running, f.json, human)
 		view.follow(ctx, running)
 	}
-	ended, err := running.end(cmp.Or(context.Cause(cluster.Context()), unless(ctx, err)))
+	ended, err := running.end(cmp.Or(context.Cause(cluster.Context()), unlessCanceled(ctx, err)))
 	fmt.Fprint(human, ended)
 	return err
 }
 
-// unless drops the error of work that was called off.
-func unless(calledOff context.Context, err error) error {
-	if calledOff.Err() == nil {
+// unlessCanceled drops the error if ctx has ended.
+func unlessCanceled(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
 func (a *app) failedUp(ctx context.Context, running *upCluster, config harness.Config, options session.Options, err error) error {
-	if err = unless(ctx, err); err != nil {
+	if err = unlessCanceled(ctx, err); err != nil {
 		page, _ := session.KeepFailedStart(config, options, err)
 		err = errmsg.New(err).With("evidence", page)
 	}
@@ -166,12 +166,12 @@ func (a *app) announceUp(ctx context.Context, s *upCluster, asJSON bool, human i
 	if len(s.plan.Topics) > 0 {
 		target = "leader:" + s.plan.Topics[0].Name + "/0"
 	}
-	tries := []string{addressed(now.Name, "inject", "kill", target), addressed(now.Name, "status"), addressed(now.Name, "heal"), addressed(now.Name, "down")}
+	tries := []string{commandFor(now.Name, "inject", "kill", target), commandFor(now.Name, "status"), commandFor(now.Name, "heal"), commandFor(now.Name, "down")}
 	fmt.Fprintf(human, "\n%s is up\n%s\n", now.Name, errmsg.Table(append(now.addresses(), errmsg.Line{Label: "try", Text: strings.Join(tries, "\n")})))
 }
 
-// addressed spells a command for a named cluster.
-func addressed(name, command string, args ...string) string {
+// commandFor returns a command line that acts on the named cluster.
+func commandFor(name, command string, args ...string) string {
 	words := []string{"kraftchaos", command}
 	if name != defaultName {
 		words = append(words, "--name", name)

@@ -10,7 +10,7 @@ import (
 )
 
 // BenchmarkLease compares a lease with a start. Each test creates a topic, which the cluster deletes after it.
-// A lease that follows at once waits for that, and one that follows a pause does not.
+// A lease that follows at once waits for that, but not one that follows a pause.
 func BenchmarkLease(b *testing.B) {
 	began := time.Now()
 	own := must(harness.Start(b.Context(), harness.Config{}))(b)

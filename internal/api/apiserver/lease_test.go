@@ -30,10 +30,10 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
 
-// The tests lend this name from their own process. A copy of it, which holderVariable makes a holder, attaches too.
-var name = fmt.Sprint("lender-test-", os.Getpid())
+// The tests share a cluster under this name. With holderVariable set, a copy of the test binary attaches to it instead.
+var name = fmt.Sprint("lease-test-", os.Getpid())
 
-const holderVariable = "LENDER_TEST_HOLD"
+const holderVariable = "LEASE_TEST_HOLD"
 
 func TestMain(m *testing.M) {
 	if held := os.Getenv(holderVariable); held != "" {
@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 
 func holdForEver(name string) error {
 	ctx := context.Background()
-	cluster, err := harness.Attach(ctx, harness.Lease{Name: name, Holder: "the doomed one"})
+	cluster, err := harness.Attach(ctx, harness.Lease{Name: name, Holder: "the killed test"})
 	if err != nil {
 		return err
 	}
@@ -80,8 +80,8 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// wantPristine demands a cluster that serves, with no topic and no fault.
-func wantPristine(t *testing.T, k *kafkatest.Cluster) {
+// wantClean checks that the cluster works, and has no topics and no faults.
+func wantClean(t *testing.T, k *kafkatest.Cluster) {
 	t.Helper()
 	state := k.State()
 	if err := state.Health(); err != nil {
@@ -134,10 +134,10 @@ func TestNextLeaseFindsNothingOfTheLast(t *testing.T) {
 		t.Fatal(err)
 	}
 	k = kafkatest.Attach(name).Lease(t)
-	wantPristine(t, k)
+	wantClean(t, k)
 }
 
-// lines passes on what a lease says that it waits for.
+// lines passes on a lease's progress messages.
 type lines chan string
 
 func (l lines) Write(p []byte) (int, error) {
@@ -168,14 +168,14 @@ func TestDeadHolderIsCleanedUpAfter(t *testing.T) {
 		<-said
 		giveUp()
 	}()
-	want := fmt.Sprintf("waiting for the doomed one in process %d", holder.Process.Pid)
+	want := fmt.Sprintf("waiting for the killed test in process %d", holder.Process.Pid)
 	if _, err := harness.Attach(waiting, harness.Lease{Name: name, Join: true, Log: said}); err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("beside an exclusive lease, another got %v", err)
 	}
 	if err := holder.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	wantPristine(t, kafkatest.Attach(name).Lease(t))
+	wantClean(t, kafkatest.Attach(name).Lease(t))
 }
 
 func TestJoinersShare(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/api"
 )
 
-// However holders come and go, an exclusive one is alone, and the first in the queue can always go.
+// However holders come and go, an exclusive lease runs alone, and the first in the queue is always admitted.
 func TestQueueExcludes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var q queue

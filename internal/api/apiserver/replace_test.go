@@ -13,18 +13,18 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
 )
 
-func TestSpoiltClusterIsReplaced(t *testing.T) {
+func TestChangedClusterIsReplaced(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it starts four clusters")
 	}
-	own := name + "-spoilt"
+	own := name + "-changed"
 	stop := must(apiserver.Share(own, fixtures.SingleNode()))(t)
 	defer stop() //nolint:errcheck // The test is about the clusters before the last.
 	cluster := must(harness.Attach(t.Context(), harness.Lease{Name: own}))(t)
 
-	for _, story := range []struct {
-		why   string
-		spoil func()
+	for _, c := range []struct {
+		why    string
+		change func()
 	}{
 		{"changed for good", func() {
 			must(fixtures.Admin(t, cluster).AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: "log.retention.ms", Value: new("1000")}}, 1))(t)
@@ -41,14 +41,14 @@ func TestSpoiltClusterIsReplaced(t *testing.T) {
 			}
 		}},
 	} {
-		story.spoil()
+		c.change()
 		if err := cluster.Stop(); err != nil {
 			t.Fatal(err)
 		}
 		var said bytes.Buffer
 		next := must(harness.Attach(t.Context(), harness.Lease{Name: own, Log: &said}))(t)
-		if next.ID() == cluster.ID() || !strings.Contains(said.String(), story.why) {
-			t.Errorf("the cluster was handed on, or not for being %q: %s", story.why, &said)
+		if next.ID() == cluster.ID() || !strings.Contains(said.String(), c.why) {
+			t.Errorf("the cluster was handed on, or not for being %q: %s", c.why, &said)
 		}
 		cluster = next
 	}

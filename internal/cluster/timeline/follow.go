@@ -11,18 +11,18 @@ import (
 // Source is a recorder in another process.
 type Source interface {
 	Note(text string)
-	// Since returns every fault, and the events and changes beyond those counts. After a failure it returns none.
+	// Since returns every fault, and the events and changes after the given counts. On failure it returns nothing.
 	Since(events, changes int) ([]history.Fault, []history.Event, []history.Change)
 }
 
-type following struct {
+type follower struct {
 	Source
 	mu sync.Mutex
 }
 
-// Follow returns a recorder that passes its notes to a source, and reads from it. Its clock read 0 at start.
+// Follow returns a recorder that passes its notes to a source, and reads from it. start is the source's Started.
 func Follow(source Source, start time.Time, log io.Writer) *Recorder {
-	return &Recorder{start: start, log: log, source: &following{Source: source}}
+	return &Recorder{start: start, log: log, source: &follower{Source: source}}
 }
 
 func (r *Recorder) catchUp() {

@@ -15,14 +15,14 @@ import (
 type Recorder struct {
 	start time.Time
 	// source is nil unless this is a copy of another process's recorder.
-	source *following
+	source *follower
 
 	mu      sync.Mutex
 	log     io.Writer
 	faults  []history.Fault
 	events  []history.Event
 	changes []history.Change
-	// trimmed counts the faults that came before those above.
+	// trimmed is the number of faults that Trim has dropped.
 	trimmed int
 }
 
@@ -34,7 +34,7 @@ func NewRecorder(log io.Writer) *Recorder {
 // Now reads the clock.
 func (r *Recorder) Now() time.Duration { return time.Since(r.start) }
 
-// Started is when the clock read 0.
+// Started returns when the clock was at 0.
 func (r *Recorder) Started() time.Time { return r.start }
 
 // Note adds a line to the timeline.
@@ -49,7 +49,7 @@ func (r *Recorder) Note(text string) {
 	r.add(history.Event{At: r.Now(), Text: text})
 }
 
-// add needs the mutex.
+// add appends an event. The caller holds the mutex.
 func (r *Recorder) add(event history.Event) {
 	r.events = append(r.events, event)
 	if r.log != nil {
@@ -57,7 +57,7 @@ func (r *Recorder) add(event history.Event) {
 	}
 }
 
-// Mute stops the writing of events to the log. They are still kept.
+// Mute stops writing events to the log. They are still kept.
 func (r *Recorder) Mute() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,8 +96,8 @@ func (r *Recorder) BeginFault(fault history.Fault) (end func(metNoTraffic bool))
 	}
 }
 
-// Trim drops the past, but for each node's last state, and the faults from the first that is in force.
-// Nothing may be following the recorder.
+// Trim drops everything except each node's last state, the first fault still in force, and the faults after it.
+// Call it only while no other recorder follows this one.
 func (r *Recorder) Trim() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -109,7 +109,7 @@ func (r *Recorder) Trim() {
 	r.events, r.changes = nil, LastOfNodes(r.changes)
 }
 
-// LastOfNodes keeps the last change of each node.
+// LastOfNodes returns the last change of each node.
 func LastOfNodes(changes []history.Change) (kept []history.Change) {
 	seen := map[int]bool{}
 	for _, change := range slices.Backward(changes) {

@@ -163,5 +163,5 @@ func connect(ctx context.Context, name string) (*apiclient.Client, error) {
 	if running, _ := socket.List(ctx); len(running) > 0 {
 		return nil, invalid("no cluster named %s is up; give --name one of %s", name, strings.Join(running, ", "))
 	}
-	return nil, invalid("no cluster named %s is up; start it with %s", name, addressed(name, "up"))
+	return nil, invalid("no cluster named %s is up; start it with %s", name, commandFor(name, "up"))
 }
