@@ -76,7 +76,7 @@ linters:
 
         # Layers point down. Each rule names a layer, and lists the folders below it, which may not import it:
         #   text, await < proxy, runtime < cluster < api's client < harness < fault, chaos < session < api's server < scenario < cli
-        # Packages that only describe data are allowed below their folder's layer.
+        # The pure packages of a layer may also be used below it.
         below-proxy-and-runtime:
           list-mode: lax
           files: ["${base-path}/internal/{text,await}/**", "!$test"]
@@ -94,7 +94,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api}/**", &server "!${base-path}/internal/api/*server/**", "!$test"]
           deny: [pkg: github.com/kraftchaos/kraftchaos/harness]
-          allow: [github.com/kraftchaos/kraftchaos/harness/history, github.com/kraftchaos/kraftchaos/harness/wire]
+          allow: [github.com/kraftchaos/kraftchaos/harness/check, github.com/kraftchaos/kraftchaos/harness/history, github.com/kraftchaos/kraftchaos/harness/wire]
         below-faults:
           list-mode: lax
           files: ["${base-path}/internal/{text,await,proxy,runtime,cluster,api}/**", *server, &harness "${base-path}/harness/**", &helpers "!${base-path}/harness/{kafkatest,matchers}/**", "!$test"]
