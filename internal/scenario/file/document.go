@@ -106,11 +106,14 @@ func syntaxMistake(text string, err error) *Mistake {
 	}
 	// YAML needs a plain space after a key's colon, and may only report the lack of it on the next line.
 	line, near := strings.TrimLeft(lines[mistake.Line-1], " "), max(mistake.Line-2, 0)
+	comment := slices.IndexFunc(lines[:mistake.Line], func(l string) bool { return strings.HasPrefix(strings.TrimSpace(l), "//") })
 	switch odd := slices.IndexFunc(lines[near:mistake.Line], func(l string) bool { return strings.ContainsFunc(l, isOddSpace) }); {
 	case strings.HasPrefix(line, "\t"):
 		mistake.Text = "the line is indented with a tab, which YAML forbids; use spaces"
 	case strings.HasPrefix(line, "```"):
 		mistake.Text = "this is a Markdown fence; remove it, and the one at the other end"
+	case comment >= 0:
+		return &Mistake{comment + 1, strings.Index(lines[comment], "//") + 1, "a comment cannot start with //; use # instead"}
 	case odd >= 0:
 		letters := []rune(lines[near+odd])
 		at := slices.IndexFunc(letters, isOddSpace)

@@ -154,6 +154,7 @@ func TestMistakes(t *testing.T) {
 		{edit(t, "sample", "caf\xe9"), `2:10: byte 0xE9 is not UTF-8`},
 		{edit(t, "rate: 200}", "rate: 200"), `11:6: this is not YAML`},
 		{"```yaml\n" + clean + "```", `1:1: this is a Markdown fence`},
+		{"// mine\n{\n  \"version\": 1\n}", `1:1: a comment cannot start with //`},
 		{clean + "---\n" + clean, `18:1: a second document starts here`},
 		{"# nothing\n", `1:1: the file holds no scenario`},
 		{"- a list", `1:1: a scenario takes keys with values`},
