@@ -266,6 +266,7 @@ func TestAProgramReplacesOnlyTheEntriesOnItsTopics(t *testing.T) {
 			[]string{orders, audit, "observe: {topic: orders, as: consumer, groups: [a, b]}", "consume: {topic: audit, group: c}"},
 			[]string{"a", "b"},
 		},
+		"a consumer, when nothing writes the first topic": {Consumer, []string{audit, "consume: {topic: audit}"}, []string{audit, "observe: {topic: audit, as: consumer}"}, nil},
 		"an observed consumer": {
 			Consumer,
 			[]string{orders, "consume: {topic: orders, group: a}", "observe: {topic: orders, as: consumer, client: app}"},

@@ -44,9 +44,20 @@ func (s Scenario) replaces(role Role, w Workload) bool {
 		return false
 	case program != nil:
 		return *program
+	case len(s.Topics) == 0:
+		return false
+	// If nothing writes the first topic, a consumer can only be meant for the others.
+	case role == Consumer && !s.written(s.Topics[0].Name):
+		return true
 	default:
-		return len(s.Topics) > 0 && topic == s.Topics[0].Name || slices.ContainsFunc(s.Workload, observing(role, topic))
+		return topic == s.Topics[0].Name || slices.ContainsFunc(s.Workload, observing(role, topic))
 	}
+}
+
+func (s Scenario) written(topic string) bool {
+	return slices.ContainsFunc(s.Workload, func(w Workload) bool {
+		return w.Produce != nil && w.Produce.Topic == topic || w.Transform != nil && w.Transform.To == topic || observing(Producer, topic)(w)
+	})
 }
 
 // builtIn returns the topic and the program key of a built-in client in a role. The topic is empty for any other entry.
