@@ -57,7 +57,8 @@ type firstLog struct{ *failing }
 func (f firstLog) Log(args ...any) { f.Fatal(args...) }
 
 func TestAWarningComesBeforeTheCluster(t *testing.T) {
-	caught, file := firstLog{&failing{TB: t}}, edited(t, "no-duplicates", "exactly-once")
+	caught, file := firstLog{&failing{TB: t}}, filepath.Join(t.TempDir(), "empty.yaml")
+	NewWithT(t).Expect(os.WriteFile(file, []byte("version: 1\nchecks: [exactly-once]\n"), 0o644)).To(Succeed())
 	var running sync.WaitGroup
 	running.Go(func() { scenario.Run(caught, file) })
 	running.Wait()

@@ -155,8 +155,12 @@ func crowded(text string, many int) report.Run {
 		log.WriteString(logLine(when, "ERROR "+text))
 		if h.Events = append(h.Events, history.Event{At: when, Text: text}); i < 200 {
 			run.Facts = append(run.Facts, check.Detail{Label: text, Text: text})
+			var unseen []string
+			for n := range 7 {
+				unseen = append(unseen, strconv.Itoa(7*i+n)+text)
+			}
 			run.Verdicts = append(run.Verdicts, check.Verdict{Name: text, Promise: text, Finding: check.Finding{
-				Status: check.Broken, Summary: text, Hint: text, Details: run.Facts, Marks: h.Events[i:],
+				Status: check.Broken, Summary: text, Hint: text, Details: run.Facts, Marks: h.Events[i:], Unseen: unseen,
 			}})
 		}
 	}

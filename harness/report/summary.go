@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/checks/unseen"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
-	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/checks/unseen"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
-	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 // These keep a failure on one screen.

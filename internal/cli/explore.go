@@ -17,11 +17,11 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/checks/unseen"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/explore"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
-	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 const (

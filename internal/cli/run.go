@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/internal/checks/unseen"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
-	"github.com/kraftchaos/kraftchaos/internal/text/unseen"
 )
 
 type runFlags struct {

@@ -16,9 +16,6 @@ const (
 	maxNames = 3
 )
 
-// Label is the label of every line.
-const Label = "unseen"
-
 // Lines returns the lines to show under each verdict. An entry that several verdicts share
 // appears once, under the first of them, and names the others.
 func Lines(verdicts []check.Verdict) [][]errmsg.Line {
@@ -35,10 +32,10 @@ func Lines(verdicts []check.Verdict) [][]errmsg.Line {
 	lines := make([][]errmsg.Line, len(verdicts))
 	for i, own := range entries {
 		for _, entry := range own[:min(len(own), maxLines)] {
-			lines[i] = append(lines[i], errmsg.Line{Label: Label, Text: errmsg.Printable(entry) + alsoFor(verdicts, carriers[entry][1:])})
+			lines[i] = append(lines[i], errmsg.Line{Label: "unseen", Text: errmsg.Printable(entry) + alsoFor(verdicts, carriers[entry][1:])})
 		}
 		if more := len(own) - maxLines; more > 0 {
-			lines[i] = append(lines[i], errmsg.Line{Label: Label, Text: fmt.Sprintf("and %d more; the JSON output and verdicts.jsonl list them all", more)})
+			lines[i] = append(lines[i], errmsg.Line{Label: "unseen", Text: fmt.Sprintf("and %d more; the JSON output and verdicts.jsonl list them all", more)})
 		}
 	}
 	return lines
