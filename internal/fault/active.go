@@ -66,7 +66,7 @@ func (a *active) Hits() int {
 
 func (a *active) AwaitHits(ctx context.Context, n int) error {
 	if most := cmp.Or(a.in.fault.rule.Times, math.MaxInt); n < 1 || n > most || n > 1 && !a.in.fault.CountsHits() {
-		return invalid(a.in.fault.String(), fmt.Errorf("it can never have %d hits; ask for at least 1, and for more only of a protocol fault that allows them", n))
+		return invalid(a.in.fault.String(), fmt.Errorf("it can never have %d hits; ask for at least 1, and for more only if it is a protocol fault whose times allows that many", n))
 	}
 	err := a.in.control.Await(ctx, fmt.Sprintf("%d hits of %s", n, a), func(context.Context) error {
 		if a.trigger != nil {
@@ -101,7 +101,7 @@ func (a *active) Heal(ctx context.Context) error {
 	if err := a.in.undo(ctx); err != nil {
 		return fmt.Errorf("heal %s: %w", a, err)
 	}
-	metNoTraffic, _ := a.in.metNoTraffic() // Only a rule in force can fail.
+	metNoTraffic, _ := a.in.metNoTraffic() // It cannot fail once the rule is lifted.
 	a.healed = true
 	a.end(metNoTraffic)
 	note := "healed: " + a.String()

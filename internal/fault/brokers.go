@@ -51,7 +51,7 @@ func (in *injection) awaitListing(ctx context.Context, id int, listed bool) erro
 				return err
 			}
 			if slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return int(b.NodeID) == id }) != listed {
-				return fmt.Errorf("node %d does not", broker.ID)
+				return fmt.Errorf("node %d does not see it yet", broker.ID)
 			}
 		}
 		return nil
@@ -96,7 +96,7 @@ func (in *injection) movesOff(id int) ([]move, error) {
 		others = append(others, broker.ID)
 	}
 	if others = without(others, id); len(others) == 0 {
-		return nil, errors.New("no other broker serves; add one first")
+		return nil, errors.New("no other broker is serving; add one first")
 	}
 	load := map[int]int{}
 	for _, partition := range in.before.Partitions {
@@ -112,7 +112,7 @@ func (in *injection) movesOff(id int) ([]move, error) {
 		}
 		free := without(others, partition.Replicas...)
 		if len(free) == 0 {
-			return nil, fmt.Errorf("no other broker can take its replica of %s, which has %d; add a broker first", partition.Name(), len(partition.Replicas))
+			return nil, fmt.Errorf("no other broker can take its replica of %s, which has %d replicas; add a broker first", partition.Name(), len(partition.Replicas))
 		}
 		if partition.Leader == harness.NoLeader || len(without(without(partition.Replicas, id), partition.ISR...)) > 0 {
 			return nil, fmt.Errorf("%s, so it cannot be moved; await health first", partition)

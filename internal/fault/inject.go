@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// injection is one fault on one cluster, from its plan to its heal.
+// injection is the state of one fault on one cluster, from planning to healing.
 type injection struct {
 	fault   Fault
 	cluster *harness.Cluster

@@ -91,7 +91,7 @@ func planElectUnclean(_ context.Context, in *injection) (action, error) {
 	case err != nil:
 		return nil, err
 	case partition.Leader != harness.NoLeader:
-		return nil, fmt.Errorf("%s, and an unclean election needs it to have no leader; kill the replicas in sync first", partition)
+		return nil, fmt.Errorf("%s, and an unclean election needs it to have no leader; kill the in-sync replicas first", partition)
 	case !slices.ContainsFunc(in.before.Serving(), func(n harness.Node) bool { return slices.Contains(partition.Replicas, n.ID) }):
 		return nil, fmt.Errorf("none of the replicas %s is running and unfenced; heal one first", errmsg.Numbers(partition.Replicas))
 	}
@@ -152,7 +152,7 @@ func (in *injection) awaitPartition(ctx context.Context, partition harness.Parti
 	return in.cluster.Await(ctx, "every broker to see "+what, func(state harness.State) error {
 		serving := state.Serving()
 		if len(serving) == 0 {
-			return errors.New("no broker serves")
+			return errors.New("no broker is serving")
 		}
 		for _, broker := range serving {
 			if own, _ := broker.Partition(partition.Topic, partition.Number); !wanted(own) {

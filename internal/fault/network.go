@@ -121,7 +121,7 @@ func planBridge(_ context.Context, in *injection) (action, error) {
 // planRule returns the action that applies a rule to the links.
 func (in *injection) planRule(rule links.Rule) (action, error) {
 	if !in.control.CoversAnyLink(rule) {
-		return nil, errors.New("it would touch no link; check the roles of its nodes against its traffic, and that its sides differ")
+		return nil, errors.New("it would touch no link; check that its nodes have the roles for that traffic, and that its two sides differ")
 	}
 	return func(ctx context.Context) (err error) {
 		if in.rule, err = in.control.Apply(rule); err != nil {
@@ -144,7 +144,7 @@ func (in *injection) awaitTraffic(ctx context.Context, rule links.Rule) error {
 		case status.Links == 0:
 			return await.Final(fmt.Errorf("no link took the rule %+v", rule))
 		case status.Busy && in.sawNoTraffic(status):
-			return errors.New("none")
+			return errors.New("no traffic yet")
 		}
 		return nil
 	})

@@ -118,7 +118,7 @@ func (in *injection) addVoter(ctx context.Context, id int) error {
 func (in *injection) removeVoter(ctx context.Context, id int) error {
 	request := kmsg.NewPtrRemoveRaftVoterRequest()
 	request.ClusterID, request.VoterID = new(in.cluster.ID()), int32(id)
-	// The quorum may know the voter by a disk that it no longer has.
+	// The quorum may still have the voter's directory id from before a wipe.
 	err := in.control.Await(ctx, "the voter's directory id", func(ctx context.Context) error {
 		quorum, err := in.control.Quorum(ctx)
 		if err != nil {

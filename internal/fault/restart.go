@@ -126,7 +126,7 @@ func (in *injection) awaitReturn(ctx context.Context, id int) error {
 		return err
 	}
 	if in.fault.wipesDisk() && in.control.Topology().Dynamic && slices.Contains(in.voters(), id) {
-		// A dynamic quorum knows a voter by its disk, so the node came back as an observer.
+		// A dynamic quorum identifies a voter by its directory id, so the node came back as an observer.
 		if err := in.removeVoter(ctx, id); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
 	}
 	for _, partition := range partitions {
 		if len(partition.Replicas) != len(partitions[0].Replicas) {
-			return nil, fmt.Errorf("Kafka creates no topic whose partitions differ in their number of replicas; reassign %s first", partition.Name())
+			return nil, fmt.Errorf("its partitions differ in their number of replicas, so Kafka could not create it again; reassign %s first", partition.Name())
 		}
 		topic.Placement = append(topic.Placement, partition.Replicas)
 	}
@@ -92,7 +92,7 @@ func (in *injection) readSettings(ctx context.Context, topic *harness.Topic) err
 		case setting.Value == nil:
 		case setting.Name == "min.insync.replicas":
 			minISR, _ := strconv.Atoi(*setting.Value)
-			// Kafka caps it in the same way.
+			// Kafka also caps it at the number of replicas.
 			topic.MinISR = min(minISR, len(topic.Placement[0]))
 		case setting.Source == kmsg.ConfigSourceDynamicTopicConfig:
 			topic.Settings[setting.Name] = *setting.Value

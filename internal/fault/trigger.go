@@ -14,7 +14,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/syntax"
 )
 
-// when names an option of a trigger.
+// when returns the name of a trigger's option, such as when.api.
 func when(option string) string { return OptWhen + "." + option }
 
 var triggerOptions = []string{
@@ -69,14 +69,14 @@ func (f *Fault) prepareTrigger() (err error) {
 // trigger is a fault that waits for an exchange.
 type trigger struct {
 	armed *tap.Armed
-	// fired is closed once the injection is over, or can no longer come. The fields below are set by then.
+	// fired is closed once the fault was injected, or the trigger was disarmed. The fields below are set by then.
 	fired  chan struct{}
 	once   sync.Once
 	active *active
 	err    error
 }
 
-// arm makes a planned injection wait for its trigger. It is planned again when that comes.
+// arm makes a planned injection wait for its trigger. It is planned again when the trigger fires.
 func (in *injection) arm() *trigger {
 	t := &trigger{fired: make(chan struct{})}
 	rule := in.fault.trigger

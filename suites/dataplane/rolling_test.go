@@ -37,7 +37,7 @@ var _ = Describe("Under load", func() {
 		roll(specs.Start(harness.Config{Brokers: 3}), chaos.RollingRestart())
 	})
 
-	// The run's own version is where the upgrade ends; 4.0, which has no older line, is where it starts.
+	// The upgrade goes from 4.0 to the version under test, or to 4.4 if that is 4.0 itself.
 	It("a rolling upgrade loses nothing, and the metadata version can be raised after it", specs.Slow, func() {
 		target := cmp.Or(os.Getenv("KRAFTCHAOS_KAFKA"), "4.4")
 		if strings.HasPrefix(target, "4.0") {

@@ -43,7 +43,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 	)
 
 	Context("as a zombie, cut off from the cluster but not from its clients", func() {
-		haunt := func(load *kafkatest.Load, whileReplaced func()) history.History {
+		runWithZombie := func(load *kafkatest.Load, whileReplaced func()) history.History {
 			zombie := k.Inject(chaos.Isolate(chaos.LeaderOf(topic, 0)).Traffic(chaos.Controller, chaos.Replication))
 			Eventually(k.PollLeader(topic, 0)).ShouldNot(Equal(zombie.Node()))
 			whileReplaced()
@@ -55,7 +55,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 
 		It("loses acks=1 writes, and NoLoss says so", func() {
 			load := specs.BusyLoad(k, topic, specs.LeaderAck()...)
-			h := haunt(load, func() { load.AwaitMoreAcks(20) })
+			h := runWithZombie(load, func() { load.AwaitMoreAcks(20) })
 
 			verdict := check.Run(h, check.NoLoss)[0]
 			Expect(verdict.Status).To(Equal(check.Broken))
@@ -64,7 +64,7 @@ var _ = Describe("A partition's leader fails under load", Ordered, ContinueOnFai
 		})
 
 		It("loses no acks=all writes", func() {
-			h := haunt(specs.BusyLoad(k, topic), func() {})
+			h := runWithZombie(specs.BusyLoad(k, topic), func() {})
 			Expect(h).To(Uphold(check.NoLoss, check.NoDuplicates))
 		})
 	})

@@ -138,6 +138,17 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 		}
 	})
 
+	It("an exchange that a triggered protocol fault hits is noted with the spelling in the history", func() {
+		broker := specs.Broker(k, 1)
+		k.Inject(chaos.Error(wire.Produce, 19).When(chaos.Request, wire.Filter{API: wire.Metadata}, 0))
+		Expect(broker.Ping(k.Context())).To(Succeed())
+		Expect(broker.Produce(k.Context(), topic, "refused")).To(MatchError(kerr.NotEnoughReplicas))
+		h := k.History()
+		fault := h.Faults[len(h.Faults)-1]
+		Expect(fault.Scope).To(Equal(history.Scope{Requests: true}))
+		Expect(h.Wire.Exchanges).To(ContainElement(And(HaveField("API", wire.Produce), HaveField("Note", fault.Spelling))))
+	})
+
 	It("each target names the nodes that have its role when the fault fires", func(ctx SpecContext) {
 		broker := specs.Broker(k, 1)
 		coordinator := func(kind int8, key string) []int {
@@ -211,7 +222,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 		Expect(k.State()).To(And(BeHealthy(), HaveField("Partitions", before.Partitions)))
 	})
 
-	It("add-broker brings a broker that faults in force cover too, and remove-broker drains one for good", specs.Slow, func() {
+	It("add-broker brings a broker that faults in force cover too, and remove-broker drains one permanently", specs.Slow, func() {
 		load := specs.Load(k, topic)
 		cut := k.Inject(chaos.Isolate(chaos.Brokers()).Traffic(chaos.Replication).Direction(chaos.Out))
 		added := k.Inject(chaos.AddBroker().Rack("north")).Node()

@@ -185,7 +185,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		Eventually(answer).Should(Receive(Succeed()))
 	})
 
-	It("bandwidth makes a record take as long as its size demands", func() {
+	It("bandwidth makes a record take as long as its size requires", func() {
 		broker, record := connected(), strings.Repeat("x", 100_000)
 		k.Inject(chaos.Bandwidth(chaos.Node(1), 100_000).Traffic(chaos.Client))
 		began := time.Now()
@@ -204,11 +204,11 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		Expect(load.Finish()).To(Uphold(check.NoLoss, check.NoDuplicates))
 	})
 
-	It("flap cuts and restores by turns", specs.Slow, func() {
+	It("flap cuts and restores in turn", specs.Slow, func() {
 		const period = 300 * time.Millisecond
 		load := specs.BusyLoad(k, topic)
 		k.Inject(chaos.Flap(chaos.Node(1), period).Traffic(chaos.Client))
-		// At 200 a second, these sends span at least four spells without a cut.
+		// At 200 a second, these sends span at least four periods without a cut.
 		load.AwaitMoreAcks(250)
 
 		h := load.Finish()
@@ -257,7 +257,7 @@ var _ = Describe("Network faults", Ordered, ContinueOnFailure, func() {
 		Eventually(answer).Should(Receive(Succeed()))
 	})
 
-	It("a fault that no traffic met is reported, and healed all the same", func(ctx SpecContext) {
+	It("a fault that no traffic met is reported, and still healed", func(ctx SpecContext) {
 		idle, err := chaos.Inject(ctx, k.Harness(), chaos.Isolate(chaos.Node(2)).Traffic(chaos.Client))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(idle.Heal(ctx)).To(MatchError(chaos.ErrNoTraffic))

@@ -63,7 +63,7 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(k.State()).To(HaveLeader(topic, 0, 2))
 	})
 
-	It("pause freezes a node with its connections open, and the same process goes on", func() {
+	It("pause freezes a node with its connections open, and the same process resumes", func() {
 		broker, log := specs.Broker(k, 1), logSince(1)
 		Expect(broker.Ping(k.Context())).To(Succeed())
 
@@ -95,7 +95,7 @@ var _ = Describe("Process faults", Ordered, ContinueOnFailure, func() {
 		Expect(status()).To(Equal(harness.Running))
 	})
 
-	It("lose-quorum stays in force when an earlier kill that it counted on is healed", specs.Slow, func() {
+	It("lose-quorum stays in force when an earlier kill that it relied on is healed", specs.Slow, func() {
 		crash := k.Inject(chaos.Kill(chaos.StandbyController()))
 		outage := k.Inject(chaos.LoseQuorum())
 		Expect(outage.Nodes()).To(And(HaveLen(2), ContainElement(crash.Node())))

@@ -22,7 +22,7 @@ import (
 
 // The specs are numbered as the rows of docs/quorum-loss.md.
 var _ = Describe("After the quorum is lost", specs.Slow, Ordered, ContinueOnFailure, func() {
-	// Q8 takes a minute, which passes on a cluster of its own while the other specs run.
+	// Q8 takes a minute, so it runs on a cluster of its own while the other specs run.
 	var (
 		idle    *kafkatest.Cluster
 		outage  *kafkatest.Active
@@ -30,7 +30,7 @@ var _ = Describe("After the quorum is lost", specs.Slow, Ordered, ContinueOnFail
 		waited  time.Duration
 	)
 	BeforeAll(func() {
-		// A broker whose fetch timer never expires is spared the busy loop of Q14.
+		// A broker whose fetch timer never expires avoids the busy loop of Q14.
 		idle = specs.Start(harness.Config{Brokers: 1, Controllers: 1, NodeSettings: map[int]map[string]string{
 			1: {"controller.quorum.fetch.timeout.ms": "3600000"},
 		}})
@@ -60,7 +60,7 @@ var _ = Describe("After the quorum is lost", specs.Slow, Ordered, ContinueOnFail
 func lossAmongCombinedNodes() {
 	var k *kafkatest.Cluster
 	specs.Shared(&k, harness.Config{Brokers: 3})
-	// Cutting leaves the brokers of combined nodes whole.
+	// Cutting leaves the brokers of combined nodes running.
 	loseQuorum := func() *kafkatest.Active { return k.Inject(chaos.LoseQuorum().By(chaos.Cutting)) }
 	impatient := kgo.ProduceRequestTimeout(time.Second)
 
@@ -99,7 +99,7 @@ func lossAmongCombinedNodes() {
 
 		It("Q3: acks=all times out even with min.insync.replicas=1, and the record appears after the heal", func() {
 			leader := specs.Broker(k, 1, impatient)
-			// By the last of these the follower has lagged for long enough to be dropped, if anyone could.
+			// By the last of these the follower has lagged for long enough to leave the ISR, if there were a controller to remove it.
 			for range 5 {
 				Expect(leader.Produce(k.Context(), topic, "timed out")).To(MatchError(kerr.RequestTimedOut))
 			}
@@ -204,7 +204,7 @@ func lossAmongCombinedNodes() {
 		Expect(k.State()).To(HaveActiveController(int(response.Topics[0].Partitions[0].LeaderID)))
 	})
 
-	It("Q12: a broker that alone is cut off is fenced unawares, and acknowledges acks=1 writes that are lost", func() {
+	It("Q12: a broker that alone is cut off is fenced without knowing it, and acknowledges acks=1 writes that are lost", func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2, 3}}})
 		zombie := k.Inject(chaos.Isolate(chaos.Node(1)).Traffic(chaos.Controller))
 		Eventually(k.State).Should(And(HaveQuorum(), HaveFenced(1), HaveLeader(topic, 0, 2)))

@@ -47,7 +47,7 @@ var _ = Describe("Tolerance", func() {
 	)
 
 	It("a clean stop hands over at once, and a crash only after the fetch timeout", specs.Slow, func() {
-		// With so long a timeout the two cases cannot be mistaken, however slow the machine.
+		// With so long a timeout the two cases cannot be confused, however slow the machine.
 		const fetchTimeout = 12 * time.Second
 		k := specs.Start(harness.Config{Brokers: 1, Controllers: 3, Settings: map[string]string{
 			"controller.quorum.fetch.timeout.ms": fmt.Sprint(fetchTimeout.Milliseconds()),
@@ -95,7 +95,7 @@ var _ = Describe("Three dedicated controllers", Ordered, ContinueOnFailure, func
 		Eventually(k.State).Should(HaveQuorum())
 		second := k.State().Quorum
 		Expect(second.Leader).NotTo(Equal(first.Leader))
-		// Stepping down costs one epoch. Pre-vote keeps it from running on, however long it stands for election.
+		// Stepping down costs one epoch. Pre-vote keeps the epoch from rising further, however long the node is isolated.
 		Consistently(func() int { return specs.Node(k, cut.Node()).Quorum.Epoch }).Should(BeNumerically("<=", first.Epoch+1))
 
 		cut.Heal()

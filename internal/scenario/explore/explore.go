@@ -2,7 +2,7 @@ package explore
 
 import "github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 
-// Seeds deals out seeds from First, of which job Shard of Shards, counted from 1, gets every Shards-th.
+// Seeds divides the seeds from First upwards among Shards parallel jobs. This job is number Shard, counted from 1.
 type Seeds struct {
 	First         uint64
 	Shard, Shards int
@@ -17,13 +17,13 @@ func (s Seeds) At(round int) uint64 {
 type Tally struct {
 	Held   int `json:"held"`
 	Broken int `json:"broken"`
-	// Undecided rounds were inconclusive, or ended by the environment.
+	// Undecided rounds were inconclusive, or failed because of the environment.
 	Undecided int `json:"undecided"`
 	// Faults is how many were injected.
 	Faults int `json:"faults"`
 
-	// doubt is the worst outcome of an undecided round.
-	doubt runner.Outcome
+	// worstUndecided is the worst outcome of an undecided round.
+	worstUndecided runner.Outcome
 }
 
 // Add counts a round.
@@ -35,20 +35,21 @@ func (t *Tally) Add(round runner.Result) {
 	case runner.Broken:
 		t.Broken++
 	default:
-		t.Undecided, t.doubt = t.Undecided+1, t.doubt.Worse(round.Outcome)
+		t.Undecided, t.worstUndecided = t.Undecided+1, t.worstUndecided.Worse(round.Outcome)
 	}
 }
 
-// Rounds is their number.
+// Rounds returns the number of rounds.
 func (t Tally) Rounds() int { return t.Held + t.Broken + t.Undecided }
 
-// Outcome is that of the whole search. Random faults leave a round undecided now and then, but a search in which half are showed little.
+// Outcome returns the outcome of the whole search. Random faults leave some rounds undecided,
+// but the search holds only if more than half of its rounds held.
 func (t Tally) Outcome() runner.Outcome {
 	switch {
 	case t.Broken > 0:
 		return runner.Broken
-	case t.Held > t.Undecided && t.doubt != runner.Invalid:
+	case t.Held > t.Undecided && t.worstUndecided != runner.Invalid:
 		return runner.Held
 	}
-	return t.doubt.Worse(runner.Inconclusive)
+	return t.worstUndecided.Worse(runner.Inconclusive)
 }

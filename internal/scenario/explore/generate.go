@@ -1,4 +1,4 @@
-// Package explore looks for fault schedules that break a promise, and makes one that does small.
+// Package explore looks for fault schedules that break a check, and shrinks them.
 package explore
 
 import (
@@ -27,7 +27,7 @@ type Limits struct {
 	Recovery time.Duration
 }
 
-// The lengths of a fault. With short timers a leader is replaced in two to four seconds, so they lie on both sides of that.
+// How long a fault lasts. With short timers a failover takes two to four seconds, so some faults end before it and some after.
 const (
 	shortestFault = 500 * time.Millisecond
 	longestFault  = 6 * time.Second
@@ -35,8 +35,8 @@ const (
 	kafkaTimersFactor = 3
 )
 
-// calmRecords is the progress that shows a recovery.
-const calmRecords = 10
+// progressRecords is how many records show that a client has recovered.
+const progressRecords = 10
 
 // Validate reports why no schedule can be made for a scenario.
 func (l Limits) Validate(base file.Scenario, role file.Role) error {
@@ -51,7 +51,7 @@ func (l Limits) Validate(base file.Scenario, role file.Role) error {
 	if len(base.Jobs(role)) == 0 {
 		problems = append(problems, errors.New("the scenario has no workload for the faults to meet; add a produce entry, or a program"))
 	}
-	if len(problems) == 0 && len(newDraft(base, role, l, 0).choices()) == 0 {
+	if len(problems) == 0 && len(newGenerator(base, role, l, 0).choices()) == 0 {
 		problems = append(problems, errors.New("this cluster can take none of the faults; add brokers, name other faults, or allow --lose-quorum"))
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -62,105 +62,105 @@ func (l Limits) Validate(base file.Scenario, role file.Role) error {
 
 // Generate replaces a scenario's steps by a schedule that depends only on the arguments. The limits must be valid.
 //
-// A schedule is bursts of faults. After each comes a calm spell: all is healed, the cluster
+// A schedule is a series of bursts of faults. After each burst everything is healed, the cluster
 // becomes healthy, and every client has to make progress.
 func Generate(base file.Scenario, role file.Role, limits Limits, seed uint64) file.Scenario {
-	d := newDraft(base, role, limits, seed)
-	d.demandProgress(0)
+	g := newGenerator(base, role, limits, seed)
+	g.awaitProgress(0)
 	for left := limits.Faults; left > 0; {
-		left -= d.burst(min(left, 1+d.random.IntN(limits.AtOnce)))
-		d.steps = append(d.steps, file.Step{Heal: file.All}, file.Step{Await: &file.Await{State: file.Healthy}})
-		d.demandProgress(limits.Recovery)
+		left -= g.burst(min(left, 1+g.random.IntN(limits.AtOnce)))
+		g.steps = append(g.steps, file.Step{Heal: file.All}, file.Step{Await: &file.Await{State: file.Healthy}})
+		g.awaitProgress(limits.Recovery)
 	}
-	base.Steps, base.Seed, base.Description = d.steps, seed, fmt.Sprintf("The faults that explore makes of seed %d.", seed)
+	base.Steps, base.Seed, base.Description = g.steps, seed, fmt.Sprintf("The faults that explore makes of seed %d.", seed)
 	return base
 }
 
-// draft is a schedule in the making.
-type draft struct {
+// generator builds one schedule.
+type generator struct {
 	base   file.Scenario
 	jobs   []file.Job
 	limits Limits
 	random *rand.Rand
 	steps  []file.Step
-	// inForce are the faults of this burst, and lost is the most voters that they may cost.
+	// inForce are the faults of this burst, and lost is the most voters that they can take out.
 	inForce []file.Fault
 	lost    int
 }
 
-func newDraft(base file.Scenario, role file.Role, limits Limits, seed uint64) *draft {
+func newGenerator(base file.Scenario, role file.Role, limits Limits, seed uint64) *generator {
 	if len(limits.Kinds) == 0 {
 		limits.Kinds = DefaultKinds()
 		if limits.LoseQuorum {
 			limits.Kinds = append(limits.Kinds, fault.LoseQuorum)
 		}
 	}
-	return &draft{base: base, jobs: base.Jobs(role), limits: limits, random: rand.New(rand.NewPCG(seed, 0))}
+	return &generator{base: base, jobs: base.Jobs(role), limits: limits, random: rand.New(rand.NewPCG(seed, 0))}
 }
 
-func (d *draft) demandProgress(within time.Duration) {
-	d.steps = append(d.steps, file.Step{Await: &file.Await{Acks: calmRecords}, Within: within})
-	if slices.ContainsFunc(d.jobs, func(j file.Job) bool { return j.Has(file.Consumer) }) {
-		d.steps = append(d.steps, file.Step{Await: &file.Await{Processed: calmRecords}, Within: within})
+func (g *generator) awaitProgress(within time.Duration) {
+	g.steps = append(g.steps, file.Step{Await: &file.Await{Acks: progressRecords}, Within: within})
+	if slices.ContainsFunc(g.jobs, func(j file.Job) bool { return j.Has(file.Consumer) }) {
+		g.steps = append(g.steps, file.Step{Await: &file.Await{Processed: progressRecords}, Within: within})
 	}
 }
 
 // burst adds at least one fault and up to most, and returns how many.
-func (d *draft) burst(most int) int {
-	d.inForce, d.lost = nil, 0
+func (g *generator) burst(most int) int {
+	g.inForce, g.lost = nil, 0
 	for range most {
-		choices := d.choices()
+		choices := g.choices()
 		if len(choices) == 0 {
 			break
 		}
-		chosen := pick(d, choices)
-		if next := d.spell(chosen); !slices.Contains(d.inForce, next) {
-			d.inForce = append(d.inForce, next)
-			d.steps = append(d.steps, file.Step{Inject: next, Optional: true}, d.wait())
+		chosen := pick(g, choices)
+		if next := g.newFault(chosen); !slices.Contains(g.inForce, next) {
+			g.inForce = append(g.inForce, next)
+			g.steps = append(g.steps, file.Step{Inject: next, Optional: true}, g.wait())
 		}
 	}
-	if len(d.inForce) > 1 && d.random.IntN(2) == 0 {
-		d.steps = append(d.steps, file.Step{Heal: string(pick(d, d.inForce))}, d.wait())
+	if len(g.inForce) > 1 && g.random.IntN(2) == 0 {
+		g.steps = append(g.steps, file.Step{Heal: string(pick(g, g.inForce))}, g.wait())
 	}
-	return len(d.inForce)
+	return len(g.inForce)
 }
 
-func (d *draft) wait() file.Step {
-	// The longer of two draws, as a fault that ends before anything fails over shows little.
+func (g *generator) wait() file.Step {
+	// Take the longer of two draws, because a fault that ends before any failover tests little.
 	span := int64(longestFault - shortestFault)
-	length := shortestFault + time.Duration(max(d.random.Int64N(span), d.random.Int64N(span)))
-	if harness.Timers(d.base.Cluster.Timers) == harness.KafkaTimers {
+	length := shortestFault + time.Duration(max(g.random.Int64N(span), g.random.Int64N(span)))
+	if harness.Timers(g.base.Cluster.Timers) == harness.KafkaTimers {
 		length *= kafkaTimersFactor
 	}
 	return file.Step{Wait: length.Round(100 * time.Millisecond)}
 }
 
-// choices has each kind that can come next, as often as its weight.
-func (d *draft) choices() (choices []fault.Searchable) {
+// choices lists each kind that can come next, repeated by its weight.
+func (g *generator) choices() (choices []fault.Searchable) {
 	for _, k := range fault.Searchables() {
-		if slices.Contains(d.limits.Kinds, k.Name) && d.allows(k) {
+		if slices.Contains(g.limits.Kinds, k.Name) && g.allows(k) {
 			choices = append(choices, slices.Repeat([]fault.Searchable{k}, k.Weight)...)
 		}
 	}
 	return choices
 }
 
-func (d *draft) allows(k fault.Searchable) bool {
+func (g *generator) allows(k fault.Searchable) bool {
 	switch {
-	case k.NeedsHealth && len(d.inForce) > 0:
+	case k.NeedsHealth && len(g.inForce) > 0:
 		return false
-	case k.NeedsPeers && d.base.Cluster.BrokerCount() < 2:
+	case k.NeedsPeers && g.base.Cluster.BrokerCount() < 2:
 		return false
 	}
-	return !k.CostsVoter || d.dedicated() || d.canLoseVoter()
+	return !k.CostsVoter || g.dedicated() || g.canLoseVoter()
 }
 
-func (d *draft) dedicated() bool { return d.base.Cluster.Controllers > 0 }
+func (g *generator) dedicated() bool { return g.base.Cluster.Controllers > 0 }
 
-func (d *draft) voters() int {
-	return len(kraft.Topology{Nodes: kraft.Layout(d.base.Cluster.BrokerCount(), d.base.Cluster.Controllers)}.Controllers())
+func (g *generator) voters() int {
+	return len(kraft.Topology{Nodes: kraft.Layout(g.base.Cluster.BrokerCount(), g.base.Cluster.Controllers)}.Controllers())
 }
 
-func (d *draft) canLoseVoter() bool { return d.limits.LoseQuorum || d.lost < (d.voters()-1)/2 }
+func (g *generator) canLoseVoter() bool { return g.limits.LoseQuorum || g.lost < (g.voters()-1)/2 }
 
-func pick[Item any](d *draft, items []Item) Item { return items[d.random.IntN(len(items))] }
+func pick[Item any](g *generator, items []Item) Item { return items[g.random.IntN(len(items))] }

@@ -19,7 +19,7 @@ func Kinds() (names []string) {
 	return names
 }
 
-// DefaultKinds lists those under which Kafka keeps its promises, and its quorum.
+// DefaultKinds lists the faults under which Kafka keeps its guarantees and its quorum.
 func DefaultKinds() (names []string) {
 	for _, k := range fault.Searchables() {
 		if k.Use == fault.ByDefault {
@@ -29,15 +29,15 @@ func DefaultKinds() (names []string) {
 	return names
 }
 
-// spell makes one fault of a kind, and counts the voters that it may cost.
-func (d *draft) spell(k fault.Searchable) file.Fault {
-	target, maybeVoter := d.target(k)
+// newFault generates one fault of a kind, and counts the voter that it may take out.
+func (g *generator) newFault(k fault.Searchable) file.Fault {
+	target, maybeVoter := g.target(k)
 	if k.CostsVoter && maybeVoter {
-		d.lost++
+		g.lost++
 	}
 	words := []string{k.Name, target}
 	for _, alternatives := range k.Options {
-		words = append(words, pick(d, alternatives))
+		words = append(words, pick(g, alternatives))
 	}
 	parsed, err := fault.Parse(strings.Join(words, " "))
 	if err != nil {
@@ -46,26 +46,26 @@ func (d *draft) spell(k fault.Searchable) file.Fault {
 	return file.Fault(parsed.String())
 }
 
-func (d *draft) target(k fault.Searchable) (target string, maybeVoter bool) {
-	job := pick(d, d.jobs)
-	topic, _ := d.base.Topic(job.Topic)
-	partition := fmt.Sprintf("%s/%d", topic.Name, d.random.IntN(topic.PartitionCount()))
+func (g *generator) target(k fault.Searchable) (target string, maybeVoter bool) {
+	job := pick(g, g.jobs)
+	topic, _ := g.base.Topic(job.Topic)
+	partition := fmt.Sprintf("%s/%d", topic.Name, g.random.IntN(topic.PartitionCount()))
 	switch k.Aim {
 	case fault.AtNothing:
 		return "", false
 	case fault.AtPartition:
 		return partition, false
 	case fault.AtLeader:
-		return "leader:" + partition, !d.dedicated()
+		return "leader:" + partition, !g.dedicated()
 	}
-	if k.Aim == fault.AtNode && d.canLoseVoter() && d.random.IntN(4) == 0 {
-		if d.voters() > 1 && d.random.IntN(3) == 0 {
+	if k.Aim == fault.AtNode && g.canLoseVoter() && g.random.IntN(4) == 0 {
+		if g.voters() > 1 && g.random.IntN(3) == 0 {
 			return "standby-controller", true
 		}
 		return "active-controller", true
 	}
-	targets := []string{"leader:" + partition, "leader:" + partition, "leader:" + partition, fmt.Sprintf("node:%d", 1+d.random.IntN(d.base.Cluster.BrokerCount()))}
-	if cmp.Or(topic.Replicas, d.base.Cluster.BrokerCount()) > 1 {
+	targets := []string{"leader:" + partition, "leader:" + partition, "leader:" + partition, fmt.Sprintf("node:%d", 1+g.random.IntN(g.base.Cluster.BrokerCount()))}
+	if cmp.Or(topic.Replicas, g.base.Cluster.BrokerCount()) > 1 {
 		targets = append(targets, "follower:"+partition)
 	}
 	for _, part := range job.Parts {
@@ -73,5 +73,5 @@ func (d *draft) target(k fault.Searchable) (target string, maybeVoter bool) {
 			targets = append(targets, syntax.Quote("coordinator:"+consumer.Group))
 		}
 	}
-	return pick(d, targets), !d.dedicated()
+	return pick(g, targets), !g.dedicated()
 }

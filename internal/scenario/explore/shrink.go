@@ -10,12 +10,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 )
 
-// Attempt plays a scenario, and reports whether it broke the promise. An error ends the search.
+// Attempt runs a scenario, and reports whether it broke the check. An error ends the search.
 type Attempt func(file.Scenario) (broke bool, err error)
 
-// Shrink removes faults from a scenario for as long as it still breaks a promise, until no single one can go.
-// suspects are steps whose faults are tried first. improved is told of each smaller scenario. The
-// result is the smallest so far, also with an error.
+// Shrink removes faults from a scenario for as long as it still breaks a check, until no single fault can be removed.
+// suspects are sets of steps that are tried first. improved is called with each smaller scenario.
+// Even with an error, Shrink returns the smallest scenario so far.
 func Shrink(s file.Scenario, suspects [][]int, attempt Attempt, improved func(file.Scenario)) (file.Scenario, error) {
 	faults, tried := s.Faults(), map[string]bool{}
 	var err error
@@ -49,7 +49,7 @@ func Shrink(s file.Scenario, suspects [][]int, attempt Attempt, improved func(fi
 			parts = min(2*parts, len(faults))
 		}
 	}
-	// A client that breaks its promise with no fault at all should not be blamed on one.
+	// If the check breaks with no fault at all, no fault should be blamed.
 	try(nil)
 	return Keep(s, faults), err
 }
@@ -67,8 +67,8 @@ func episodes(s file.Scenario) []int {
 	return numbers
 }
 
-// Keep returns a scenario with only the faults of some steps. With a fault go the steps
-// about it, and with the last fault of an episode goes the whole episode.
+// Keep returns a scenario with only the faults of some steps. Removing a fault also removes the
+// steps that refer to it, and removing the last fault of an episode removes the whole episode.
 func Keep(s file.Scenario, faults []int) file.Scenario {
 	episode, kept := episodes(s), map[int]bool{0: true}
 	for _, i := range faults {
@@ -91,7 +91,7 @@ func Keep(s file.Scenario, faults []int) file.Scenario {
 			begun = episode[i]
 		}
 		switch last := len(steps) - 1; {
-		case step.Wait > 0 && begun != episode[i]: // Nothing is in force to wait under.
+		case step.Wait > 0 && begun != episode[i]: // No fault is in force, so the wait is dropped.
 		case step.Wait > 0 && last >= 0 && steps[last].Wait > 0:
 			steps[last].Wait = min(steps[last].Wait+step.Wait, 24*time.Hour)
 		default:
@@ -102,12 +102,12 @@ func Keep(s file.Scenario, faults []int) file.Scenario {
 	return s
 }
 
-// Suspects guesses which faults caused trouble that began at a time: the last before it, and then its whole episode.
-func Suspects(s file.Scenario, strikes []runner.Strike, trouble time.Duration) [][]int {
+// Suspects guesses which faults caused a failure at a given time: first the last fault before it, then that fault's whole episode.
+func Suspects(s file.Scenario, strikes []runner.Strike, failure time.Duration) [][]int {
 	// A record that a fault destroys may have been acknowledged just before it.
 	const lead = 500 * time.Millisecond
 	for _, strike := range slices.Backward(strikes) {
-		if strike.At <= trouble+lead {
+		if strike.At <= failure+lead {
 			episode := episodes(s)
 			return [][]int{{strike.Step}, slices.DeleteFunc(s.Faults(), func(i int) bool { return episode[i] != episode[strike.Step] })}
 		}
@@ -115,7 +115,7 @@ func Suspects(s file.Scenario, strikes []runner.Strike, trouble time.Duration) [
 	return nil
 }
 
-// Strikes finds the steps of a history's faults.
+// Strikes matches the faults of a history to the steps that injected them.
 func Strikes(s file.Scenario, faults []history.Fault) (strikes []runner.Strike) {
 	steps := s.Faults()
 	for _, fault := range faults {

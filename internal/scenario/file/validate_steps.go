@@ -11,19 +11,19 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// past is what the steps before one have done.
-type past struct {
-	// nodes is the highest id.
+// earlierSteps is what the steps before the current one have done.
+type earlierSteps struct {
+	// nodes is the highest node id.
 	nodes int
 	// references are the names and the spellings of the faults.
 	references []string
 	known      map[string]bool
-	// unsure is whether a step could not be read, and may have been any fault.
+	// unsure is set if a step could not be read, and so may have been any fault.
 	unsure bool
 }
 
 func (r *review) validateSteps(s Scenario, jobs []Job) {
-	done := past{nodes: s.Cluster.BrokerCount() + s.Cluster.Controllers, known: map[string]bool{}, unsure: r.holdsUnread[root.in("cluster")]}
+	done := earlierSteps{nodes: s.Cluster.BrokerCount() + s.Cluster.Controllers, known: map[string]bool{}, unsure: r.holdsUnread[root.in("cluster")]}
 	for i, step := range s.Steps {
 		at := root.in("steps").at(i)
 		if r.holdsUnread[at] {
@@ -50,14 +50,14 @@ func (r *review) onlyWith(at address, key, companion string, present bool) {
 	}
 }
 
-func (r *review) needFault(at address, reference string, done past, others ...string) {
-	spelt, err := Fault(reference).normal()
-	if !done.unsure && !done.known[reference] && (err != nil || !done.known[spelt]) && len(r.mistakes) < mostShown {
+func (r *review) needFault(at address, reference string, done earlierSteps, others ...string) {
+	canonical, err := Fault(reference).normal()
+	if !done.unsure && !done.known[reference] && (err != nil || !done.known[canonical]) && len(r.mistakes) < mostShown {
 		r.object(at, errmsg.Unknown("earlier fault", reference, slices.Concat(others, done.references)))
 	}
 }
 
-func (r *review) validateFault(s Scenario, at address, step Step, done *past) {
+func (r *review) validateFault(s Scenario, at address, step Step, done *earlierSteps) {
 	if strings.EqualFold(step.Name, All) || done.known[step.Name] {
 		r.object(at.in("name"), fmt.Errorf("the name %q is taken; choose another", step.Name))
 	}
@@ -83,7 +83,7 @@ func (r *review) validateFault(s Scenario, at address, step Step, done *past) {
 }
 
 // validateNames checks that the nodes, partitions and topics that a fault names exist.
-func (r *review) validateNames(s Scenario, at address, names fault.Names, done past) {
+func (r *review) validateNames(s Scenario, at address, names fault.Names, done earlierSteps) {
 	for _, id := range names.Nodes {
 		if id > done.nodes && !done.unsure {
 			r.object(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
@@ -97,7 +97,7 @@ func (r *review) validateNames(s Scenario, at address, names fault.Names, done p
 	}
 }
 
-func (r *review) validateAwait(s Scenario, jobs []Job, at address, a Await, done past) {
+func (r *review) validateAwait(s Scenario, jobs []Job, at address, a Await, done earlierSteps) {
 	r.onlyWith(at, "topic", "acks or processed", a.Acks+a.Processed > 0)
 	r.onlyWith(at, "of", "hits", a.Hits > 0)
 	role := Producer

@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// The options that spell a filter.
+// The names of the options of a filter.
 const (
 	API       = "api"
 	Client    = "client"
@@ -21,10 +21,10 @@ const (
 	Code      = "code"
 )
 
-// FilterOptions are in the order in which they are spelt.
+// FilterOptions lists them in the order in which they are written.
 var FilterOptions = []string{API, Client, Broker, Topic, Partition, Code}
 
-// OfFilter returns the options that spell a filter.
+// OfFilter converts a filter to options.
 func OfFilter(f wire.Filter) map[string]string {
 	options := map[string]string{API: string(f.API), Client: f.Client, Topic: f.Topic}
 	if f.Broker != 0 {
@@ -40,7 +40,7 @@ func OfFilter(f wire.Filter) map[string]string {
 	return options
 }
 
-// Filter reads a filter from those options whose names start with prefix.
+// Filter reads a filter from the options whose names start with prefix.
 func Filter(options map[string]string, prefix string) (wire.Filter, error) {
 	var filter wire.Filter
 	var problems []error

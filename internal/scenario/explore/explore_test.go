@@ -29,13 +29,13 @@ func TestSeedsDecide(t *testing.T) {
 	g, base := NewWithT(t), baseline(t)
 	g.Expect(Generate(base, "", usual, 5)).To(Equal(Generate(base, "", usual, 5)))
 	g.Expect(Generate(base, "", usual, 5).Steps).NotTo(Equal(Generate(base, "", usual, 6).Steps))
-	var dealt []uint64
+	var seeds []uint64
 	for round := range 2 {
 		for shard := 1; shard <= 3; shard++ {
-			dealt = append(dealt, Seeds{First: 10, Shard: shard, Shards: 3}.At(round))
+			seeds = append(seeds, Seeds{First: 10, Shard: shard, Shards: 3}.At(round))
 		}
 	}
-	g.Expect(dealt).To(Equal([]uint64{10, 11, 12, 13, 14, 15}))
+	g.Expect(seeds).To(Equal([]uint64{10, 11, 12, 13, 14, 15}))
 }
 
 var mayCostVoter = regexp.MustCompile(`^(kill|stop|pause|isolate|partition|blackhole|refuse|reset|flap|tear-log) `)
