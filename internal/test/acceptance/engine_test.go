@@ -132,8 +132,7 @@ func TestStopReturnsWhenTheEngineDoesNotKillContainers(t *testing.T) {
 		}
 		proxy.ServeHTTP(w, r)
 	})}
-	// The path of t.TempDir is too long for a socket.
-	dir, err := os.MkdirTemp("", "engine")
+	dir, err := os.MkdirTemp("", "engine") //nolint:usetesting // The path of t.TempDir is too long for a socket.
 	g.Expect(err).NotTo(HaveOccurred())
 	defer os.RemoveAll(dir)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/socket")
