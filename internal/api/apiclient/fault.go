@@ -3,7 +3,6 @@ package apiclient
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
@@ -13,9 +12,7 @@ import (
 type fault struct {
 	lease *Lease
 	id    int64
-
-	mu   sync.Mutex
-	last api.Fault
+	last  latest[api.Fault]
 }
 
 // Inject asks the server to inject a fault. The server heals it when the lease ends, at the latest.
@@ -24,27 +21,16 @@ func (l *Lease) Inject(ctx context.Context, f control.Fault) (control.ActiveFaul
 	if err != nil {
 		return nil, err
 	}
-	return &fault{lease: l, id: status.ID, last: status}, nil
+	injected := &fault{lease: l, id: status.ID}
+	injected.last.Store(&status)
+	return injected, nil
 }
-
-// update stores a status unless it is empty, as after a failed request, and returns the latest one.
-func (f *fault) update(status api.Fault) api.Fault {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if status.ID != 0 {
-		f.last = status
-	}
-	return f.last
-}
-
-func (f *fault) cached() api.Fault { return f.update(api.Fault{}) }
 
 func (f *fault) fetch() api.Fault {
-	status, _ := callOrFail(f.lease, api.GetFault, api.None{}, f.id)
-	return f.update(status)
+	return f.last.update(callOrFail(f.lease, api.GetFault, api.None{}, f.id))
 }
 
-func (f *fault) String() string { return f.cached().Text }
+func (f *fault) String() string { return f.last.Load().Text }
 func (f *fault) Nodes() []int   { return slices.Clone(f.fetch().Nodes) }
 func (f *fault) InForce() bool  { return f.fetch().InForce && f.lease.held.Err() == nil }
 func (f *fault) Hits() int      { return f.fetch().Hits }
@@ -56,11 +42,11 @@ func (f *fault) AwaitHits(ctx context.Context, n int) error {
 
 // Heal ignores the cancellation of ctx, as it does in the server's process.
 func (f *fault) Heal(ctx context.Context) error {
-	if !f.cached().InForce {
+	if !f.last.Load().InForce {
 		return nil
 	}
 	status, err := CallLease(context.WithoutCancel(ctx), f.lease, api.HealFault, api.None{}, f.id)
-	f.update(status)
+	f.last.update(status, status.ID != 0) // A failed heal still returns the status.
 	return err
 }
 

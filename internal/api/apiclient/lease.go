@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/api"
@@ -33,16 +34,25 @@ type Lease struct {
 	held, alive   context.Context
 	release, fail context.CancelCauseFunc
 	closeOnce     func()
+	lastMembers   latest[api.Members]
+}
 
-	mu          sync.Mutex
-	lastMembers api.Members
+// latest keeps the last value that the server sent, which stays readable after the lease ends.
+type latest[T any] struct{ atomic.Pointer[T] }
+
+// update stores a value if ok, and returns the latest one.
+func (l *latest[T]) update(value T, ok bool) T {
+	if ok {
+		l.Store(&value)
+	}
+	return *l.Load()
 }
 
 var instance = rand.Text()
 
 // Acquire waits for a lease on the named cluster. ctx bounds only the wait.
 // log, which may be nil, receives the progress of the wait and then the cluster's timeline.
-func Acquire(ctx context.Context, name string, holder api.Holder, log io.Writer) (_ *Lease, err error) {
+func Acquire(ctx context.Context, name string, holder api.Holder, log io.Writer) (*Lease, error) {
 	client, err := Connect(ctx, name)
 	if errors.Is(err, socket.ErrNotFound) {
 		return nil, errmsg.New(err).Try("start it with: kraftchaos up --name " + name)
@@ -67,7 +77,8 @@ func Acquire(ctx context.Context, name string, holder api.Holder, log io.Writer)
 		return nil, err
 	}
 
-	l := &Lease{Client: client, grant: grant, lastMembers: grant.Members}
+	l := &Lease{Client: client, grant: grant}
+	l.lastMembers.Store(&grant.Members)
 	l.held, l.release = context.WithCancelCause(context.Background())
 	l.alive, l.fail = context.WithCancelCause(l.held)
 	l.prober = probe.New(l.Dial)

@@ -1,3 +1,4 @@
+//nolint:revive // control.View and timeline.Source document these methods.
 package apiclient
 
 import (
@@ -17,10 +18,19 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 )
 
-// Alive ends when the lease ends or the cluster fails.
-func (l *Lease) Alive() context.Context { return l.alive }
+func (l *Lease) Alive() context.Context       { return l.alive }
+func (l *Lease) ID() kraft.UUID               { return l.grant.ClusterID }
+func (l *Lease) Subnet() kraft.Subnet         { return l.grant.Subnet }
+func (l *Lease) NameSuffix() string           { return l.grant.Suffix }
+func (l *Lease) Prober() *probe.Prober        { return l.prober }
+func (l *Lease) Topology() kraft.Topology     { return l.members().Topology }
+func (l *Lease) Nodes() []control.NodeInfo    { return slices.Clone(l.members().Nodes) }
+func (l *Lease) Bootstrap() []string          { return slices.Clone(l.members().Bootstrap) }
+func (l *Lease) Timeline() *timeline.Recorder { return l.timeline }
 
-// Bound limits a wait to the cluster's timeout and to Alive.
+func (l *Lease) MakeDynamic()     { callOrFail(l, api.MakeDynamic, api.None{}) }
+func (l *Lease) Note(text string) { callOrFail(l, api.AddNote, api.Note{Text: text}) }
+
 func (l *Lease) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, unlink := await.Either(ctx, l.alive)
 	ctx, cancel := await.Within(ctx, l.grant.Timeout)
@@ -30,38 +40,22 @@ func (l *Lease) Bound(ctx context.Context) (context.Context, context.CancelFunc)
 	}
 }
 
-// Await waits for a condition within Bound.
 func (l *Lease) Await(ctx context.Context, what string, condition func(context.Context) error) error {
 	ctx, cancel := l.Bound(ctx)
 	defer cancel()
 	return await.For(ctx, what, condition)
 }
 
-// AwaitUsable implements control.View.
 func (l *Lease) AwaitUsable(ctx context.Context) error {
 	_, err := CallLease(ctx, l, api.AwaitUsable, api.None{})
 	return err
 }
 
-// ID implements control.View.
-func (l *Lease) ID() kraft.UUID { return l.grant.ClusterID }
-
-// Subnet implements control.View.
-func (l *Lease) Subnet() kraft.Subnet { return l.grant.Subnet }
-
-// NameSuffix implements control.View.
-func (l *Lease) NameSuffix() string { return l.grant.Suffix }
-
-// TrackTopic implements control.View.
 func (l *Lease) TrackTopic(ctx context.Context, name string) error {
 	_, err := CallLease(ctx, l, api.TrackTopic, api.Topic{Name: name})
 	return err
 }
 
-// Prober reaches the nodes through tunnels.
-func (l *Lease) Prober() *probe.Prober { return l.prober }
-
-// Dial opens a tunnel to a node.
 func (l *Lease) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
 	ctx, cancel := await.Either(ctx, l.held)
 	defer cancel()
@@ -69,46 +63,24 @@ func (l *Lease) Dial(ctx context.Context, at probe.Address) (net.Conn, error) {
 }
 
 func (l *Lease) members() api.Members {
-	members, ok := callOrFail(l, api.GetMembers, api.None{})
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if ok {
-		l.lastMembers = members
-	}
-	return l.lastMembers
+	return l.lastMembers.update(callOrFail(l, api.GetMembers, api.None{}))
 }
 
-// Topology implements control.View.
-func (l *Lease) Topology() kraft.Topology { return l.members().Topology }
-
-// Nodes implements control.View.
-func (l *Lease) Nodes() []control.NodeInfo { return slices.Clone(l.members().Nodes) }
-
-// Bootstrap implements control.View.
-func (l *Lease) Bootstrap() []string { return slices.Clone(l.members().Bootstrap) }
-
-// Network implements control.View.
 func (l *Lease) Network() (name string, addresses []string) {
 	members := l.members()
 	return members.Network, slices.Clone(members.NetworkBootstrap)
 }
 
-// Impediments implements control.View.
 func (l *Lease) Impediments() control.Impediments {
 	impediments, _ := callOrFail(l, api.GetImpediments, api.None{})
 	return impediments
 }
 
-// MakeDynamic implements control.View.
-func (l *Lease) MakeDynamic() { callOrFail(l, api.MakeDynamic, api.None{}) }
-
-// Log returns what a node has logged during the lease.
 func (l *Lease) Log(id int) (string, error) {
 	log, err := callBounded(l, api.GetLog, api.None{}, int64(id), 0)
 	return string(log.Data), err
 }
 
-// Logs returns what each node has logged during the lease.
 func (l *Lease) Logs() map[int]string {
 	logs, _ := callOrFail(l, api.GetLogs, api.None{})
 	texts := map[int]string{}
@@ -118,7 +90,6 @@ func (l *Lease) Logs() map[int]string {
 	return texts
 }
 
-// LogSince implements control.View.
 func (l *Lease) LogSince(id, position int) (text string, next int) {
 	if log, ok := callOrFail(l, api.GetLog, api.None{}, int64(id), int64(position)); ok {
 		return string(log.Data), log.Next
@@ -126,7 +97,6 @@ func (l *Lease) LogSince(id, position int) (text string, next int) {
 	return "", position
 }
 
-// Inspect implements control.View.
 func (l *Lease) Inspect(id int) (agent.Process, error) {
 	return callBounded(l, api.GetProcess, api.None{}, int64(id))
 }
@@ -139,13 +109,6 @@ func (l *Lease) Trace(since time.Duration) wire.Trace {
 	return wire.Trace{Thinned: l.timeline.Now(), Forgotten: l.timeline.Now()}
 }
 
-// Timeline returns a copy of the server's timeline that updates itself when it is read.
-func (l *Lease) Timeline() *timeline.Recorder { return l.timeline }
-
-// Note implements timeline.Source.
-func (l *Lease) Note(text string) { callOrFail(l, api.AddNote, api.Note{Text: text}) }
-
-// Since implements timeline.Source.
 func (l *Lease) Since(events, changes int) ([]history.Fault, []history.Event, []history.Change) {
 	news, _ := callOrFail(l, api.GetTimeline, api.None{}, int64(events), int64(changes))
 	return news.Faults, news.Events, news.Changes

@@ -26,6 +26,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
 	"github.com/kraftchaos/kraftchaos/internal/api/apiserver"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 	"github.com/kraftchaos/kraftchaos/internal/session"
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
@@ -202,6 +204,25 @@ func TestJoinersShare(t *testing.T) {
 	})
 	if err != nil {
 		t.Error(err)
+	}
+}
+
+func TestWatchedTrafficWaitsForTheHolder(t *testing.T) {
+	k := kafkatest.Attach(name).Lease(t)
+	topic := k.CreateTopic(harness.Topic{})
+	var seen []string
+	stop := control.ViewOf(k.Harness()).Watch(tap.Watcher{Topic: topic.Name, Produced: func(_ wire.Exchange, _ wire.Partition, records []*kgo.Record) {
+		stored, err := k.Harness().Read(t.Context(), topic.Name)
+		seen = append(seen, fmt.Sprintf("%q after %d, %v", records[0].Value, len(stored.Records), err))
+	}})
+	publish := fixtures.Publisher(fixtures.Client(t, k), topic)
+	for _, value := range []string{"a", "\xff"} {
+		if err := publish(t.Context(), nil, []byte(value)); err != nil {
+			t.Error(err)
+		}
+	}
+	if stop(); !slices.Equal(seen, []string{`"a" after 0, <nil>`, `"\xff" after 1, <nil>`}) {
+		t.Errorf("the watcher must see each record before the broker does, and saw %v", seen)
 	}
 }
 

@@ -20,61 +20,40 @@ const maxBacklog = 1 << 14
 
 // relay passes traffic to a watcher in another process, in order.
 type relay struct {
-	backlog chan message
+	lease   *lease
+	backlog chan []byte
+	acks    chan struct{}
 	// stopped ends when the watcher stops or disconnects.
 	stopped context.Context
-	// overflow is called when traffic is dropped.
-	overflow func()
+	// awaitingAck is held from queueing a line until its ack, so that each ack reaches the right caller.
+	awaitingAck sync.Mutex
+	overflow    sync.Once
 }
 
-type message struct {
-	line []byte
-	// acked is nil unless the traffic needs an ack.
-	acked chan struct{}
-}
-
-func watch(_ context.Context, w http.ResponseWriter, l *lease, r request[api.Subscription]) {
+func watch(_ context.Context, w http.ResponseWriter, l *lease, req request[api.Subscription]) {
 	stopped, stop := context.WithCancel(l.held)
 	defer stop()
-	relay := &relay{backlog: make(chan message, maxBacklog), stopped: stopped, overflow: sync.OnceFunc(func() {
-		l.cluster.Note("an attached process fell behind, so its evidence lacks some exchanges")
-	})}
+	r := &relay{lease: l, backlog: make(chan []byte, maxBacklog), acks: make(chan struct{}, 1), stopped: stopped}
 	// Subscribe before responding, so that the watcher sees all traffic from then on.
-	defer l.nodes.Watch(relay.watcher(r.body))()
+	defer l.nodes.Watch(r.watcher(req.body))()
 	upgrade(l.held, w, func(conn net.Conn) {
-		acks := make(chan struct{}, 1)
 		go func() {
 			defer stop()
-			for lines := bufio.NewScanner(conn); lines.Scan() && lines.Text() == api.Ack; {
-				select {
-				case acks <- struct{}{}:
-				default: // Only one ack is ever due.
-				}
+			for lines := bufio.NewScanner(conn); lines.Scan() && lines.Text() == api.Ack && len(r.acks) == 0; {
+				r.acks <- struct{}{}
 			}
 		}()
-		relay.write(conn, acks)
-	})
-}
-
-// write sends the backlog until the watcher stops, and then the rest of it.
-func (r *relay) write(conn net.Conn, acks <-chan struct{}) {
-	for {
-		select {
-		case next := <-r.backlog:
-			if _, err := conn.Write(next.line); err == nil && next.acked != nil {
-				select {
-				case <-acks:
-					close(next.acked)
-				case <-r.stopped.Done():
-				}
+		for stopped.Err() == nil {
+			select {
+			case line := <-r.backlog:
+				_, _ = conn.Write(line)
+			case <-stopped.Done():
 			}
-		case <-r.stopped.Done():
-			for range len(r.backlog) {
-				_, _ = conn.Write((<-r.backlog).line)
-			}
-			return
 		}
-	}
+		for range len(r.backlog) {
+			_, _ = conn.Write(<-r.backlog)
+		}
+	})
 }
 
 func (r *relay) watcher(to api.Subscription) tap.Watcher {
@@ -103,22 +82,22 @@ func (r *relay) watcher(to api.Subscription) tap.Watcher {
 // enqueue encodes the traffic at once, because the tap reuses the records' bytes after it returns.
 func (r *relay) enqueue(traffic api.Traffic) {
 	line, _ := json.Marshal(traffic) // It is plain data.
-	next := message{line: append(line, '\n')}
-	if !traffic.NeedsAck {
+	if line = append(line, '\n'); !traffic.NeedsAck {
 		select {
-		case r.backlog <- next:
+		case r.backlog <- line:
 		default:
-			r.overflow()
+			r.overflow.Do(func() { r.lease.cluster.Note("an attached process fell behind, so its evidence lacks some exchanges") })
 		}
 		return
 	}
-	next.acked = make(chan struct{})
+	r.awaitingAck.Lock()
+	defer r.awaitingAck.Unlock()
 	select {
-	case r.backlog <- next:
+	case r.backlog <- line:
 	case <-r.stopped.Done():
 	}
 	select {
-	case <-next.acked:
+	case <-r.acks:
 	case <-r.stopped.Done():
 	}
 }
