@@ -25,8 +25,10 @@ type None struct{}
 const (
 	// TimeoutHeader holds the caller's remaining time, such as "1.5s", so that the server can report what it was waiting for.
 	TimeoutHeader = "Kraftchaos-Timeout"
-	// MaxBody is the size limit of a request body. Under a lease it is MaxLeaseBody, because a job may include jars.
-	MaxBody, MaxLeaseBody = 1 << 20, 256 << 20
+	// MaxBody is the size limit of a request body.
+	MaxBody = 1 << 20
+	// MaxLeaseBody is the limit under a lease, where a job may include jars.
+	MaxLeaseBody = 256 << 20
 )
 
 // These routes use types from packages that import this one, so their users add the types.
