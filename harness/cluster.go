@@ -53,8 +53,6 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 		Timeout:     config.Timeout,
 		Progress:    config.Progress,
 		Timeline:    recorder,
-		Note:        recorder.Note,
-		Now:         recorder.Now,
 		Port:        config.Port,
 	})
 	if err != nil {
