@@ -124,7 +124,7 @@ Exit codes: 0 held, 1 a promise was broken, 2 bad usage or input, 3 inconclusive
 		}
 	}
 	group("scenarios", "Scenarios:", a.runCommand(), a.scenariosCommand(), a.checkCommand(), a.reportCommand())
-	group("search", "Search for bugs:", a.exploreCommand(), a.shrinkCommand())
+	group("search", "Search for bugs:", a.exploreCommand(), a.mergeCommand(), a.shrinkCommand())
 	group("hand", "By hand:", a.upCommand(), a.statusCommand(), a.injectCommand(), a.healCommand(), a.downCommand())
 	group("housekeeping", "Housekeeping:", a.prepareCommand(), a.doctorCommand(), a.cleanCommand())
 	root.SetHelpCommandGroupID("housekeeping")

@@ -26,6 +26,8 @@ import (
 
 const (
 	seedVariable = "KRAFTCHAOS_SEED"
+	// indexVariable is set by Kubernetes in each pod of an Indexed Job, and counts from 0.
+	indexVariable = "JOB_COMPLETION_INDEX"
 	// defaultBase is the scenario that is explored if none is named.
 	defaultBase = "baseline"
 )
@@ -34,8 +36,8 @@ type exploreFlags struct {
 	scenarioFlags
 	limits                     explore.Limits
 	length                     time.Duration
-	rounds                     int
-	shard                      string
+	rounds, shards             int
+	shard, results             string
 	keepGoing, dryRun, verbose bool
 }
 
@@ -51,7 +53,8 @@ steps by bursts of faults. After each burst every fault is healed, and the clien
 decides its schedule, and the next round has the next seed.`,
 		Example: `  kraftchaos explore --for 10m
   kraftchaos explore orders.yaml --faults kill,partition --at-once 2 --lose-quorum
-  kraftchaos explore --seed 1000 --shard 2/4 --rounds 20 -- ./producer {bootstrap} {topic}`,
+  kraftchaos explore --seed 1000 --shard 2/4 --rounds 20 -- ./producer {bootstrap} {topic}
+  kraftchaos explore --seed 1000 --shards 100 --for 1h --results /results`,
 		Run: a.does(func(command *cobra.Command, args []string) error { return a.explore(command, args, &f) }),
 	}
 	f.register(command)
@@ -60,6 +63,8 @@ decides its schedule, and the next round has the next seed.`,
 	flags.DurationVar(&f.length, "for", 0, "begin no round after this long (default 5m, unless --rounds is given)")
 	flags.IntVar(&f.rounds, "rounds", 0, "stop after this many rounds")
 	flags.StringVar(&f.shard, "shard", "1/1", "as job `I/N`, take every N-th seed; needs --seed")
+	flags.IntVar(&f.shards, "shards", 0, "in an Indexed Job of `N` pods, be the shard that $"+indexVariable+" selects; needs --seed")
+	flags.StringVar(&f.results, "results", "", "also write this shard's results into a `folder`, for merge")
 	flags.StringSliceVar(&f.limits.Kinds, "faults", nil, "choose only among these `kinds`: "+strings.Join(explore.Kinds(), ", "))
 	flags.IntVar(&f.limits.Faults, "per-round", 4, "the number of faults in a round")
 	flags.IntVar(&f.limits.AtOnce, "at-once", 2, "the most faults active at the same time")
@@ -86,6 +91,12 @@ func (f *exploreFlags) validate(command *cobra.Command) error {
 		return invalid("--recovery %s is out of range; use 1s to 24h", f.limits.Recovery)
 	case changed("seed") && f.seed == 0:
 		return invalid("seeds start at 1")
+	case changed("shards") && changed("shard"):
+		return invalid("--shard and --shards both choose the shard; remove one")
+	case changed("shards") && f.shards < 1:
+		return invalid("--shards is the number of pods, and at least 1")
+	case changed("results") && f.results == "":
+		return invalid("--results is empty; name a folder")
 	case f.rounds == 0 && f.dryRun:
 		f.rounds = 1
 	case f.rounds == 0:
@@ -102,7 +113,17 @@ func (f *exploreFlags) seeds(base file.Scenario) (explore.Seeds, error) {
 	shard, shards, _ := strings.Cut(f.shard, "/")
 	seeds.Shard, _ = strconv.Atoi(shard)
 	seeds.Shards, _ = strconv.Atoi(shards)
+	if f.shards > 0 {
+		index, err := strconv.Atoi(os.Getenv(indexVariable))
+		if err != nil || index < 0 || index >= f.shards {
+			return seeds, invalid("--shards %d needs %s from 0 to %d, and it is %q; give the Job completionMode Indexed and %[1]d completions, or use --shard I/N",
+				f.shards, indexVariable, f.shards-1, os.Getenv(indexVariable))
+		}
+		seeds.Shard, seeds.Shards = index+1, f.shards
+	}
 	switch {
+	case seeds.Shards > explore.MaxShards:
+		return seeds, invalid("%d shards are too many; use at most %d", seeds.Shards, explore.MaxShards)
 	case seeds.Shard < 1 || seeds.Shard > seeds.Shards:
 		return seeds, invalid("--shard %q is not I/N with I from 1 to N, such as 2/4", f.shard)
 	case seeds.First == 0 && seeds.Shards > 1:
@@ -148,14 +169,22 @@ func (a *app) explore(command *cobra.Command, args []string, f *exploreFlags) er
 	if err := a.startJUnit(e.base.Name); err != nil {
 		return err
 	}
-	return a.exploreRounds(command.Context(), e)
+	attempt := explore.NewAttempt(f.results, e.base, f.role(), f.program, f.limits, e.seeds)
+	if err := attempt.Save(); err != nil {
+		return errors.Join(err, a.saveJUnit())
+	}
+	err = a.exploreRounds(command.Context(), e, attempt)
+	if command.Context().Err() != nil {
+		return err
+	}
+	return errors.Join(err, attempt.Finish(a.outcome, err))
 }
 
 func (e exploration) schedule(round int) file.Scenario {
 	return explore.Generate(e.base, e.role(), e.limits, e.seeds.At(round))
 }
 
-func (a *app) exploreRounds(ctx context.Context, e exploration) error {
+func (a *app) exploreRounds(ctx context.Context, e exploration, attempt *explore.ShardAttempt) error {
 	var stage runner.Stage
 	var tally explore.Tally
 	var err error
@@ -168,7 +197,7 @@ func (a *app) exploreRounds(ctx context.Context, e exploration) error {
 		}
 		tally.Add(result)
 		a.record(result)
-		err = errors.Join(err, a.saveJUnit(e.base.Name))
+		err = errors.Join(err, attempt.Add(result), a.saveJUnit(e.base.Name))
 		if !stage.Started() || result.Outcome == runner.Invalid {
 			a.conclude(result.Outcome)
 			break

@@ -27,15 +27,17 @@ type Tally struct {
 }
 
 // Add counts a round.
-func (t *Tally) Add(round runner.Result) {
-	t.Faults += len(round.Strikes)
-	switch round.Outcome {
+func (t *Tally) Add(round runner.Result) { t.count(round.Outcome, len(round.Strikes)) }
+
+func (t *Tally) count(outcome runner.Outcome, faults int) {
+	t.Faults += faults
+	switch outcome {
 	case runner.Held:
 		t.Held++
 	case runner.Broken:
 		t.Broken++
 	default:
-		t.Undecided, t.worstUndecided = t.Undecided+1, t.worstUndecided.Worse(round.Outcome)
+		t.Undecided, t.worstUndecided = t.Undecided+1, t.worstUndecided.Worse(outcome)
 	}
 }
 
