@@ -20,7 +20,7 @@ func BenchmarkCheck(b *testing.B) {
 	measure := func(sends int) (seconds, megabytes float64) {
 		random := rand.New(rand.NewPCG(1, 0))
 		in := produce(random, sends)
-		consume(random, &in)
+		consume(random, &in, "billing")
 		h := history.History{End: time.Duration(2*sends) * step, Topics: []history.Topic{in}}
 		for i := range 10 {
 			at := time.Duration(i*sends/10) * step

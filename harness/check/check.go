@@ -1,10 +1,12 @@
 // Package check judges a history. It is pure: history in, verdicts out.
 //
-// A verdict has three values, because a run can fail to show anything. No check of
-// records holds on a history in which nothing was acknowledged, or no send came near a
-// fault. One that needs the final read is inconclusive if that did not finish.
+// A verdict has three values, because a run can fail to show anything. No check of records holds
+// if nothing was acknowledged, or if no fault could have affected your clients. A check that needs
+// the final read is inconclusive if that did not finish.
 //
-// A check of your own is a [Check] with your own Judge.
+// Each producer, group and partition is judged by itself. The worst one decides, and the verdict names it.
+//
+// To write a check of your own, make a [Check] with your own Judge.
 package check
 
 import (
@@ -51,7 +53,7 @@ func (s *Status) UnmarshalText(text []byte) error {
 
 // Check is one promise, and the way to judge it.
 type Check struct {
-	// Name is short and has dashes, as in "no-loss". That of a built-in check is its whole spelling, which Parse reads back.
+	// Name is short and has dashes, as in "no-loss". A built-in check's name is its whole spelling, which Parse reads back.
 	Name    string
 	Promise string
 	Judge   func(history.History) Finding
@@ -62,7 +64,7 @@ type Check struct {
 	invalid error
 }
 
-// Validate reports why the check could judge no history.
+// Validate returns an error if the check has no Judge, or was made from invalid arguments.
 func (c Check) Validate() error {
 	if c.Judge == nil {
 		return fmt.Errorf("check %q has no Judge; give it one", c.Name)
@@ -102,7 +104,7 @@ type Verdict struct {
 
 // Run judges a history by each check.
 func Run(h history.History, checks ...Check) []Verdict {
-	doubt := sync.OnceValue(func() string { return weakness(h) })
+	tested := sync.OnceValue(func() Finding { return judgeRun(h) })
 	verdicts := make([]Verdict, len(checks))
 	for i, c := range checks {
 		var finding Finding
@@ -112,8 +114,8 @@ func Run(h history.History, checks ...Check) []Verdict {
 			finding = inconclusive("its judge gave no status")
 		}
 		// A breach stands however weak the run was.
-		if finding.Status == Held && !c.NeedsNoLoad && doubt() != "" {
-			finding = inconclusive(doubt())
+		if finding.Status == Held && !c.NeedsNoLoad {
+			finding = worse(finding, tested())
 		}
 		verdicts[i] = Verdict{Name: c.Name, Promise: c.Promise, Finding: finding}
 	}

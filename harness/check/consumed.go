@@ -1,11 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
@@ -14,87 +16,154 @@ import (
 var AllConsumed = Check{
 	Name:    "all-consumed",
 	Promise: "every group processes every record at least once, and never goes back behind its commit",
-	Judge:   eachTopic("consumer", judgeConsumed),
+	Judge:   ofConsumers(eachTopic("consumer", judgeConsumed), "whether fetched records were processed"),
 }
 
-// group is the members of one group, by their numbers.
-type group struct {
-	history.Consumer
-	members map[int]bool
-}
-
-func groupsOf(t *history.Topic) []group {
-	var groups []group
-	for i, consumer := range t.Consumers {
-		at := slices.IndexFunc(groups, func(g group) bool { return g.Group == consumer.Group })
-		if at < 0 {
-			at, groups = len(groups), append(groups, group{consumer, map[int]bool{}})
-		}
-		groups[at].members[i+1] = true
-	}
-	return groups
+// ProcessedInOrder is broken by a group that first processes a record after a later one of the same partition.
+// Repeats are allowed. Share groups have no order, and are left out.
+var ProcessedInOrder = Check{
+	Name:    "processed-in-order",
+	Promise: "a group first processes each partition's records in their order",
+	Judge:   ofConsumers(eachTopic("consumer that processed two records of one partition", judgeProcessingOrder), "the order in which fetched records were processed"),
 }
 
 func judgeConsumed(h history.History, t *history.Topic) (worst Finding) {
-	for _, g := range groupsOf(t) {
+	for _, g := range checks.Groups(t) {
 		worst = worse(worst, worse(judgeCoverage(h, t, g), judgeRewinds(h, t, g)))
 	}
 	return worst
 }
 
-func judgeCoverage(h history.History, t *history.Topic, g group) Finding {
+// judgeCoverage blames a group for each partition that the cluster could serve at the end.
+func judgeCoverage(h history.History, t *history.Topic, g checks.Group) Finding {
 	if doubt := ifRead(t, held); doubt.Status != Held {
 		return doubt
 	}
 	known := recordsOf(h, t)
-	processed := make([]bool, len(known.sends)+1)
-	for i := range t.Deliveries {
-		if delivery := &t.Deliveries[i]; g.members[delivery.Consumer] && known.sent(delivery.ID) {
-			processed[delivery.ID] = true
+	coverage := g.Coverage(t, len(known.sends), known.current)
+	var missed, excused offences
+	var skipped *history.Entry
+	reasons, reason := map[int]string{}, ""
+	for _, i := range coverage.Missed {
+		entry, into := &t.Log.Entries[i], &missed
+		if _, looked := reasons[entry.Position.Partition]; !looked {
+			reasons[entry.Position.Partition] = unserved(h, g.Demand(t, entry.Position.Partition))
 		}
+		if reasons[entry.Position.Partition] != "" {
+			into, reason = &excused, reasons[entry.Position.Partition]
+		} else if coverage.Passed(entry.Position) {
+			skipped = cmp.Or(skipped, entry)
+		}
+		into.add(known.begin(entry.ID), func() string { return fmt.Sprintf("#%d at %s", entry.ID, place(t, entry.Position)) })
 	}
-	// first and last are the offsets, by partition, between which the group has processed records.
-	first, last := map[int]int64{}, map[int]int64{}
-	for i := range t.Log.Entries {
-		if entry := &t.Log.Entries[i]; known.sent(entry.ID) && processed[entry.ID] {
-			if _, begun := first[entry.Position.Partition]; !begun {
-				first[entry.Position.Partition] = entry.Position.Offset
-			}
-			last[entry.Position.Partition] = entry.Position.Offset
-		}
-	}
-	var missed offences
-	owed, skipped := 0, false
-	for i := range t.Log.Entries {
-		entry := &t.Log.Entries[i]
-		if !known.current(entry.ID) || entry.Aborted || g.Late && entry.Position.Offset < first[entry.Position.Partition] {
-			continue
-		}
-		if owed++; !processed[entry.ID] {
-			skipped = skipped || entry.Position.Offset < last[entry.Position.Partition]
-			missed.add(known.begin(entry.ID), func() string { return fmt.Sprintf("#%d at %s", entry.ID, place(t, entry.Position)) })
-		}
-	}
-	finding := missed.finding("unprocessed", fmt.Sprintf("of %d records in %s were never processed by group %s", owed, t.Name, errmsg.Printable(g.Group)))
-	switch reason := (need{[]string{t.Name}, true}).unserved(h); {
-	case owed == 0:
+	summary := fmt.Sprintf("of %d records in %s were never processed by %s", coverage.Owed, t.Name, g.Name())
+	finding := missed.finding("unprocessed", summary)
+	switch {
+	case coverage.Owed == 0 && g.NoGroup:
+		return held
+	case coverage.Owed == 0:
 		return inconclusive(t.Name + " holds nothing to consume")
-	case finding.Status == Held:
-	case reason != "":
-		return inconclusive(finding.Summary + ", but the cluster could not serve: " + reason)
+	case missed.count == 0 && excused.count > 0:
+		return inconclusive(fmt.Sprintf("%d %s, but the cluster could not serve: %s", excused.count, summary, reason))
+	case missed.count == 0 && g.Ambiguous:
+		return held.without(fmt.Sprintf("which reader fetched what, among those with the client id %s", errmsg.Printable(g.Client)))
+	case missed.count == 0:
 	case known.recreated > g.Begin:
 		return inconclusive(finding.Summary + ", but it had subscribed to an earlier topic of that name")
-	case skipped:
-		finding.Hint = "the group went past them, as it does when offsets are committed before their records are processed"
+	case skipped != nil:
+		finding.Hint = skipHint(t, g, skipped)
+	case g.Optional:
+		finding.Status, finding.Hint = Inconclusive, "the wire cannot show whether it was meant to stop; keep it running, or judge only the other readers by their client id"
+	}
+	if g.Ambiguous {
+		finding.Details = append(finding.Details, Detail{"note", "several readers share its client id, so it may be another of them; give each its own"})
 	}
 	return finding
 }
 
-// judgeRewinds blames only the member that made a commit, and those that began after it.
-// Any other may have been thrown out of the group unawares, and be working off what it had fetched.
-func judgeRewinds(h history.History, t *history.Topic, g group) Finding {
+// skipHint names the cause of a skipped record, if the history shows one.
+func skipHint(t *history.Topic, g checks.Group, skipped *history.Entry) string {
+	logged := map[int]bool{}
+	for i := find(t, history.Position{Partition: skipped.Position.Partition}); i < len(t.Log.Entries); i++ {
+		logged[t.Log.Entries[i].ID] = true
+	}
+	for i := range t.Deliveries {
+		d := &t.Deliveries[i]
+		if g.Has(d.Consumer) && d.Placed && d.Position.Partition == skipped.Position.Partition && d.Position.Offset >= skipped.Position.Offset && (!logged[d.ID] || d.Position == skipped.Position) {
+			return "the log was truncated after the group had read it, and these records took offsets that it had passed"
+		}
+	}
+	truncated := slices.ContainsFunc(t.Sends, func(s history.Send) bool { return s.Placed && s.Position == skipped.Position && s.ID != skipped.ID })
+	committed := slices.ContainsFunc(t.Commits, func(c history.Commit) bool {
+		return g.Has(c.Consumer) && c.Position.Partition == skipped.Position.Partition && c.Position.Offset > skipped.Position.Offset
+	})
+	switch {
+	case truncated:
+		return "the log was truncated, and these records took offsets that had held others"
+	case g.FromWire:
+		return "it never fetched them, as happens after a seek, or a reset to the latest offset"
+	case committed:
+		return "the group went past them, as it does when offsets are committed before their records are processed"
+	}
+	return ""
+}
+
+// judgeProcessingOrder takes a record's place from the log, so that offsets which a truncation reused do not matter.
+func judgeProcessingOrder(h history.History, t *history.Topic) (worst Finding) {
 	known := recordsOf(h, t)
-	if g.Shared || known.recreated > 0 {
+	// A record's index in the log, plus 1. It is -1 for a repeated record, which has no single place.
+	places := make([]int32, len(known.sends)+1)
+	for i := range t.Log.Entries {
+		if entry := &t.Log.Entries[i]; known.current(entry.ID) && !entry.Aborted {
+			if places[entry.ID] == 0 {
+				places[entry.ID] = int32(i + 1)
+			} else {
+				places[entry.ID] = -1
+			}
+		}
+	}
+	equal := equalPayloads(known.source)
+	for _, g := range checks.Groups(t) {
+		if g.Shared || g.Program || g.Ambiguous {
+			continue
+		}
+		var late offences
+		seen, furthest, first, compared := make([]bool, len(places)), map[int]*history.Entry{}, map[int]int64{}, false
+		for i := range t.Deliveries {
+			d := &t.Deliveries[i]
+			if !g.Has(d.Consumer) || !known.sent(d.ID) || places[d.ID] < 1 || seen[d.ID] || !d.Placed && equal[d.ID] {
+				continue
+			}
+			seen[d.ID] = true
+			entry := &t.Log.Entries[places[d.ID]-1]
+			ahead := furthest[entry.Position.Partition]
+			if ahead == nil {
+				first[entry.Position.Partition] = entry.Position.Offset
+			}
+			switch compared = compared || ahead != nil; {
+			case ahead == nil || ahead.Position.Offset < entry.Position.Offset:
+				furthest[entry.Position.Partition] = entry
+			case !g.FromWire || entry.Position.Offset > first[entry.Position.Partition]: // A client may fetch, and then seek to its real start.
+				late.add(d.At, func() string {
+					return fmt.Sprintf("#%d at %s came after #%d at offset %d", entry.ID, place(t, entry.Position), ahead.ID, ahead.Position.Offset)
+				})
+			}
+		}
+		if compared {
+			worst = worse(worst, late.finding("late", fmt.Sprintf("records in %s were first processed by %s after a later one", t.Name, g.Name())))
+		}
+	}
+	if worst.Status == 0 && len(t.Consumers) > 0 && !t.Log.Complete {
+		worst = held
+	}
+	return ifRead(t, worst)
+}
+
+// judgeRewinds blames only the member that made a commit, and those that began after it.
+// Any other may have been thrown out of the group unawares, and still be processing what it had fetched.
+func judgeRewinds(h history.History, t *history.Topic, g checks.Group) Finding {
+	known := recordsOf(h, t)
+	if g.Shared || g.Program || g.Ambiguous || known.recreated > 0 {
 		return held
 	}
 	processedAt, latest, commits := make([]time.Duration, len(known.sends)+1), map[int]history.Commit{}, t.Commits
@@ -103,11 +172,11 @@ func judgeRewinds(h history.History, t *history.Topic, g group) Finding {
 	for i := range t.Deliveries {
 		delivery := &t.Deliveries[i]
 		for ; len(commits) > 0 && commits[0].At < delivery.At; commits = commits[1:] {
-			if g.members[commits[0].Consumer] {
+			if g.Has(commits[0].Consumer) {
 				latest[commits[0].Position.Partition] = commits[0]
 			}
 		}
-		if !g.members[delivery.Consumer] || !delivery.Placed || !known.sent(delivery.ID) || copies[delivery.ID] != 1 {
+		if !g.Has(delivery.Consumer) || !delivery.Placed || !known.sent(delivery.ID) || copies[delivery.ID] != 1 {
 			continue
 		}
 		before := processedAt[delivery.ID]
@@ -123,5 +192,5 @@ func judgeRewinds(h history.History, t *history.Topic, g group) Finding {
 			})
 		}
 	}
-	return rewinds.finding("repeated", fmt.Sprintf("times group %s went back behind its commit in %s", errmsg.Printable(g.Group), t.Name))
+	return rewinds.finding("repeated", fmt.Sprintf("times %s went back behind its commit in %s", g.Name(), t.Name))
 }

@@ -14,30 +14,32 @@ import (
 
 // stream is one client's use of one partition.
 type stream struct {
-	client    string
+	client    client
 	api       wire.API
 	topic     string
 	partition int
 }
 
 func (s stream) String() string {
-	return fmt.Sprintf("%s (%s %s/%d)", errmsg.Printable(s.client), s.api, errmsg.Printable(s.topic), s.partition)
+	return fmt.Sprintf("%s (%s %s/%d)", s.client, s.api, errmsg.Printable(s.topic), s.partition)
 }
 
-// episode runs from a client's meeting with a stale leader to its next success on that partition.
+// episode runs from when a client reached a stale leader to its next success on that partition.
 type episode struct {
 	stream
 	stale int
 	met   history.Event
 	// refused is whether the stale leader said so, rather than fall silent.
 	refused bool
+	// failed is whether a request for the partition failed, not just a connection to its leader.
+	failed bool
 	// waiting is when the client is first known to have wanted the partition. It is 0 if its connection only died while idle.
 	waiting time.Duration
 	// since is when the last request that the stale leader served was sent.
 	since time.Duration
 	// served is the success, and retry the first request to the broker that gave it. They are nil if there was none.
 	retry, served *wire.Exchange
-	// asked is the first request to each broker since the meeting.
+	// asked is the first request to each broker since the episode began.
 	asked map[int]*wire.Exchange
 }
 
@@ -58,10 +60,10 @@ func episodesIn(trace wire.Trace, filter wire.Filter) []*episode {
 	}
 	dead := slices.DeleteFunc(slices.Clone(trace.Connections), func(c wire.Connection) bool { return !c.Failed() || c.Ending == wire.ClosedByClient })
 	slices.SortStableFunc(dead, func(a, b wire.Connection) int { return cmp.Compare(a.Closed, b.Closed) })
-	bury := func(until time.Duration) {
+	closeConnections := func(until time.Duration) {
 		for ; len(dead) > 0 && dead[0].Closed <= until; dead = dead[1:] {
 			for s, server := range servers {
-				if c := dead[0]; s.client == c.Client && server.broker == c.Broker {
+				if c := dead[0]; s.client == (client{c.Client, c.App}) && server.broker == c.Broker {
 					if e := begin(s, c.Broker, c.Closed, c.String()); e.waiting == 0 && c.Answered == 0 {
 						e.waiting = c.Opened
 					}
@@ -72,12 +74,12 @@ func episodesIn(trace wire.Trace, filter wire.Filter) []*episode {
 
 	for i := range trace.Exchanges {
 		x := &trace.Exchanges[i]
-		bury(x.Sent)
+		closeConnections(x.Sent)
 		if !slices.Contains(routed, x.API) || filter.API != "" && filter.API != x.API || !filter.MatchesClient(x.Client) || x.Fate == wire.Pending {
 			continue
 		}
 		for _, p := range x.Partitions {
-			s := stream{x.Client, x.API, p.Topic, p.Number}
+			s := stream{clientOf(x), x.API, p.Topic, p.Number}
 			if p.Number == wire.WholeTopic || !filter.MatchesPartition(p.Topic, p.Number) {
 				continue
 			}
@@ -88,7 +90,7 @@ func episodesIn(trace wire.Trace, filter wire.Filter) []*episode {
 			switch refused := p.Error == wire.NotLeaderOrFollower || p.Error == wire.FencedLeaderEpoch; {
 			case refused || x.Fate == wire.Lost:
 				e = begin(s, x.Broker, x.Ended, x.String())
-				e.refused, e.waiting = e.refused || refused, cmp.Or(e.waiting, x.Ended)
+				e.failed, e.refused, e.waiting = true, e.refused || refused, cmp.Or(e.waiting, x.Ended)
 			case p.Error == 0 && x.Error == 0 && (e == nil || e.asked[x.Broker] != nil):
 				if servers[s] = (service{x.Broker, x.Sent}); e != nil {
 					e.retry, e.served = e.asked[x.Broker], x
@@ -97,7 +99,7 @@ func episodesIn(trace wire.Trace, filter wire.Filter) []*episode {
 			}
 		}
 	}
-	bury(math.MaxInt64)
+	closeConnections(math.MaxInt64)
 	slices.SortStableFunc(all, func(a, b *episode) int {
 		return cmp.Or(cmp.Compare(a.met.At, b.met.At), cmp.Compare(a.String(), b.String()))
 	})
@@ -120,7 +122,7 @@ func (e *episode) told(trace wire.Trace) (metadata, hint *wire.Exchange) {
 		if x.Sent > until {
 			break
 		}
-		if x.Client != e.client || x.Fate != wire.Answered || x.Ended < since || x.Ended > until {
+		if clientOf(x) != e.client || x.Fate != wire.Answered || x.Ended < since || x.Ended > until {
 			continue
 		}
 		switch p, _ := x.Partition(e.topic, e.partition); {

@@ -36,7 +36,7 @@ func hasError(filter wire.Filter, x wire.Exchange) bool {
 		slices.ContainsFunc(x.Partitions, func(p wire.Partition) bool { return p.Error != 0 && filter.MatchesPartition(p.Topic, p.Number) })
 }
 
-// eachClient makes a judge from one of a single client's exchanges.
+// eachClient makes a judge of histories from a judge of a single client's exchanges.
 func eachClient(filter wire.Filter, judge func(h history.History, client string, own []wire.Exchange) Finding) func(history.History) Finding {
 	return func(h history.History) (worst Finding) {
 		byClient := map[string][]wire.Exchange{}
@@ -49,7 +49,7 @@ func eachClient(filter wire.Filter, judge func(h history.History, client string,
 		for _, client := range slices.Sorted(maps.Keys(byClient)) {
 			worst = worse(worst, judge(h, client, byClient[client]))
 		}
-		return worst
+		return ifOwnJudged(h, filter, worst)
 	}
 }
 

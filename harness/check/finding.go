@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,16 +17,30 @@ var held = Finding{Status: Held}
 
 func inconclusive(reason string) Finding { return Finding{Status: Inconclusive, Summary: reason} }
 
-// worse keeps the earlier of two findings that are equally bad.
+// worse keeps the earlier of two findings that are equally bad. A pass keeps what either could not see.
 func worse(a, b Finding) Finding {
 	if b.Status > a.Status {
-		return b
+		a, b = b, a
+	}
+	if a.Status == Held {
+		a.Summary = cmp.Or(a.Summary, b.Summary)
+		return a.without(b.Unseen...)
 	}
 	return a
 }
 
-// eachTopic makes a judge from one of single topics, which gives no status for a topic that is not its
-// business. If none is, the run is inconclusive for want of what is named.
+// without adds to what a pass could not see.
+func (f Finding) without(unseen ...string) Finding {
+	for _, entry := range unseen {
+		if f.Status == Held && !slices.Contains(f.Unseen, entry) {
+			f.Unseen = append(slices.Clip(f.Unseen), entry)
+		}
+	}
+	return f
+}
+
+// eachTopic makes a judge of histories from a judge of single topics, which gives no status
+// for a topic that has nothing to judge. If no topic has, the run is inconclusive for lack of wanted.
 func eachTopic(wanted string, judge func(history.History, *history.Topic) Finding) func(history.History) Finding {
 	return func(h history.History) (worst Finding) {
 		for i := range h.Topics {
@@ -37,7 +53,7 @@ func eachTopic(wanted string, judge func(history.History, *history.Topic) Findin
 	}
 }
 
-// offences counts the cases of one anomaly, and words only the first few.
+// offences counts the cases of one anomaly, and describes only the first few.
 type offences struct {
 	count    int
 	examples []string
@@ -71,6 +87,14 @@ func (o *offences) finding(label, summary string) Finding {
 		Status: Broken, Summary: fmt.Sprintf("%d %s", o.count, summary), Details: []Detail{{label, o.list("\n")}},
 		Marks: []history.Event{{At: o.mark.At, Text: o.mark.Text + "   <- first offence"}},
 	}
+}
+
+// by adds a detail that names who is to blame.
+func (f Finding) by(who ...string) Finding {
+	if f.Status == Broken && len(who) > 0 {
+		f.Details = append(f.Details, Detail{"by", strings.Join(who[:min(len(who), maxExamples)], ", ")})
+	}
+	return f
 }
 
 func place(t *history.Topic, at history.Position) string {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
 // InOrder is broken by two acknowledged records of one producer that a partition holds in the other order
@@ -13,14 +12,14 @@ import (
 var InOrder = Check{
 	Name:    "in-order",
 	Promise: "a partition holds each producer's records in the order in which they were sent",
-	Judge:   eachTopic("producer", judgeOrder),
+	Judge:   ofProducers(eachTopic("producer", judgeOrder), "the order in which the program handed records to its client"),
 }
 
 // ConsistentOffsets is broken by an offset at which acknowledgements, consumers and the final read
-// did not all find the same record. Offsets may have gaps.
+// did not all find the same record, and by a record that is not at the offset of its acknowledgement. Offsets may have gaps.
 var ConsistentOffsets = Check{
 	Name:    "consistent-offsets",
-	Promise: "one offset never holds two records",
+	Promise: "one offset never holds two records, and a record stays where it was acknowledged",
 	Judge:   eachTopic("producer or consumer that tells offsets", judgeOffsets),
 }
 
@@ -33,18 +32,26 @@ func judgeOrder(h history.History, t *history.Topic) Finding {
 	// latest is, by producer, the entry of the present partition that was sent last.
 	latest, partition := map[int]*history.Entry{}, 0
 	var overtaken offences
+	var culprits culprits
+	compared, equal := 0, equalPayloads(t)
 	for i := range t.Log.Entries {
 		entry := &t.Log.Entries[i]
 		if entry.Position.Partition != partition {
 			partition = entry.Position.Partition
 			clear(latest)
 		}
-		if !known.current(entry.ID) || entry.Aborted || seen[entry.ID] || t.Sends[entry.ID-1].Outcome != history.Acknowledged {
+		if !known.current(entry.ID) || entry.Aborted || seen[entry.ID] || t.Sends[entry.ID-1].Outcome != history.Acknowledged ||
+			equal[entry.ID] && t.Sends[entry.ID-1].Resent {
 			continue
 		}
 		seen[entry.ID] = true
 		send := &t.Sends[entry.ID-1]
-		if ahead := latest[send.Producer]; ahead != nil && ahead.ID > entry.ID {
+		ahead := latest[send.Producer]
+		if ahead != nil {
+			compared++
+		}
+		if ahead != nil && ahead.ID > entry.ID {
+			culprits.add(t, send)
 			overtaken.add(send.Begin, func() string {
 				return fmt.Sprintf("#%d is at %s, behind #%d at offset %d", entry.ID, place(t, entry.Position), ahead.ID, ahead.Position.Offset)
 			})
@@ -52,11 +59,14 @@ func judgeOrder(h history.History, t *history.Topic) Finding {
 			latest[send.Producer] = entry
 		}
 	}
-	finding := overtaken.finding("overtaken", fmt.Sprintf("records in %s are behind one that was sent later", t.Name))
-	if finding.Status == Broken && produced(h, t, func(_ wire.Exchange, p wire.Partition) bool { return p.Producer == nil }) {
+	finding := overtaken.finding("overtaken", fmt.Sprintf("records in %s are behind one that was sent later", t.Name)).by(culprits.names...)
+	if finding.Status == Broken && culprits.sentWith(h, t, notIdempotent) {
 		finding.Hint = "without idempotence, a batch that is retried falls behind those that were in flight with it"
 	}
-	return ifRead(t, finding)
+	if finding = ifRead(t, finding); finding.Status == Held && compared == 0 {
+		return inconclusive("no partition of " + t.Name + " holds two acknowledged records of one producer, so none could be out of order")
+	}
+	return finding
 }
 
 func judgeOffsets(h history.History, t *history.Topic) Finding {
@@ -66,7 +76,9 @@ func judgeOffsets(h history.History, t *history.Topic) Finding {
 			*holders.at(entry.Position) = int32(entry.ID)
 		}
 	}
-	var conflicts offences
+	var conflicts, moved offences
+	var culprits culprits
+	copies := known.copies(t.Log)
 	claims := 0
 	claim := func(id int, position history.Position, at time.Duration, how string) {
 		if !known.current(id) {
@@ -83,7 +95,15 @@ func judgeOffsets(h history.History, t *history.Topic) Finding {
 	}
 	for i := range t.Sends {
 		if send := &t.Sends[i]; send.Placed {
-			claim(send.ID, send.Position, send.End, "acknowledged")
+			before := conflicts.count + moved.count
+			if t.Log.Complete && known.current(i+1) && copies[i+1] > 0 && int(*holders.at(send.Position)) != send.ID {
+				moved.add(send.End, func() string {
+					return fmt.Sprintf("%s, but was acknowledged at %s", placesOf(t, i+1), place(t, send.Position))
+				})
+			}
+			if claim(send.ID, send.Position, send.End, "acknowledged"); conflicts.count+moved.count > before {
+				culprits.add(t, send)
+			}
 		}
 	}
 	for i := range t.Deliveries {
@@ -94,9 +114,10 @@ func judgeOffsets(h history.History, t *history.Topic) Finding {
 	if claims == 0 {
 		return Finding{}
 	}
-	finding := conflicts.finding("conflict", fmt.Sprintf("times an offset of %s held two records", t.Name))
+	finding := worse(conflicts.finding("conflict", fmt.Sprintf("times an offset of %s held two records", t.Name)),
+		moved.finding("moved", fmt.Sprintf("records of %s are not where they were acknowledged", t.Name))).by(culprits.names...)
 	if finding.Status == Broken {
-		finding.Hint = lossHint(h, t)
+		finding.Hint = culprits.lossHint(h, t)
 	}
 	return ifRead(t, finding)
 }

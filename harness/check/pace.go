@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// minRetries is how many it takes to tell a habit from chance.
+// minRetries is how many it takes for their median to mean something.
 const minRetries = 3
 
 // BacksOff holds if clients pause for at least this long, at the median, between a failed request and
@@ -28,14 +28,14 @@ func BacksOff(filter wire.Filter, pause time.Duration) Check {
 
 func judgeBackoff(h history.History, filter wire.Filter, least time.Duration) (worst Finding) {
 	type line struct {
-		client string
+		client client
 		broker int
 		api    wire.API
 	}
 	var lines []line
 	failures, pauses, retries := map[line]wire.Exchange{}, map[line][]time.Duration{}, map[line][]wire.Exchange{}
 	for _, x := range h.Wire.Select(anyOutcome(filter)) {
-		key := line{x.Client, x.Broker, x.API}
+		key := line{clientOf(&x), x.Broker, x.API}
 		// A request that was sent before the failure was known is no retry.
 		if failure, failed := failures[key]; failed && x.Sent >= failure.Ended {
 			if len(pauses[key]) == 0 {
@@ -47,20 +47,22 @@ func judgeBackoff(h history.History, filter wire.Filter, least time.Duration) (w
 			failures[key] = x
 		}
 	}
+	isBuiltIn, hasOwn, judgedOwn := builtInClients(h), hasOwnClient(h, anyOutcome(filter)), false
 	for _, key := range lines {
 		if len(pauses[key]) < minRetries {
 			continue
 		}
+		judgedOwn = judgedOwn || !isBuiltIn(key.client)
 		median := slices.Sorted(slices.Values(pauses[key]))[len(pauses[key])/2]
 		finding := Finding{Status: Held, Summary: fmt.Sprintf("%s paused for %s, at the median, before %d retries of %s at node %d",
-			errmsg.Printable(key.client), median.Round(10*time.Microsecond), len(pauses[key]), key.api, key.broker)}
+			key.client, median.Round(10*time.Microsecond), len(pauses[key]), key.api, key.broker)}
 		if median < least {
 			finding.Status, finding.Marks = Broken, marks(retries[key])
 		}
 		worst = worse(worst, finding)
 	}
-	if worst.Status == 0 {
-		return inconclusive(fmt.Sprintf("no request was retried %d times; keep the fault in force for longer", minRetries))
+	if worst.Status == 0 || worst.Status == Held && hasOwn && !judgedOwn {
+		return inconclusive(fmt.Sprintf("no request was retried %d times by the client under test; keep the fault in force for longer", minRetries))
 	}
 	return worst
 }

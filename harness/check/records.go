@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"sort"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
@@ -14,13 +15,15 @@ type records struct {
 	sends []history.Send
 	// recreated is when the topic, or its source, last became another one.
 	recreated time.Duration
+	// source is the topic that the sends went to.
+	source *history.Topic
 }
 
 func recordsOf(h history.History, t *history.Topic) records {
 	if source, copied := h.Topic(t.From); copied {
-		return records{source.Sends, max(source.Log.Recreated, t.Log.Recreated)}
+		return records{source.Sends, max(source.Log.Recreated, t.Log.Recreated), &source}
 	}
-	return records{t.Sends, t.Log.Recreated}
+	return records{t.Sends, t.Log.Recreated, t}
 }
 
 func (r records) sent(id int) bool { return id >= 1 && id <= len(r.sends) }
@@ -46,6 +49,30 @@ func (r records) copies(log history.Log) []int32 {
 	return copies
 }
 
+// partitions returns a function that gives the partition of a record in a topic, or checks.AnyPartition if that is unknown.
+func (r records) partitions(t *history.Topic) func(id int) int {
+	logged := make([]int32, len(r.sends)+1)
+	for i := range t.Log.Entries {
+		if entry := &t.Log.Entries[i]; r.sent(entry.ID) {
+			logged[entry.ID] = int32(entry.Position.Partition) + 1
+		}
+	}
+	return func(id int) int {
+		if send := &r.sends[id-1]; t.From == "" && (send.Placed || send.Routed) {
+			return send.Position.Partition
+		}
+		return int(logged[id]) - 1
+	}
+}
+
+// transactionOf returns the transaction that wrote an entry, or nil if that is unknown.
+func transactionOf(t *history.Topic, entry *history.Entry) *history.Transaction {
+	if entry.Transaction < 1 || int(entry.Transaction) > len(t.Transactions) {
+		return nil
+	}
+	return &t.Transactions[entry.Transaction-1]
+}
+
 // ifRead turns held into inconclusive if the final read could have missed a breach.
 func ifRead(t *history.Topic, finding Finding) Finding {
 	switch {
@@ -57,6 +84,22 @@ func ifRead(t *history.Topic, finding Finding) Finding {
 		return inconclusive(fmt.Sprintf("none of the %d records in %s is recognisably the load's; keep the id readable, or give the load a Format", t.Log.Foreign, t.Name))
 	}
 	return finding
+}
+
+// find returns the index of the first entry at or after a position.
+func find(t *history.Topic, at history.Position) int {
+	return sort.Search(len(t.Log.Entries), func(i int) bool {
+		p := t.Log.Entries[i].Position
+		return p.Partition > at.Partition || p.Partition == at.Partition && p.Offset >= at.Offset
+	})
+}
+
+// entryAt returns the entry at a position, or nil.
+func entryAt(t *history.Topic, at history.Position) *history.Entry {
+	if i := find(t, at); i < len(t.Log.Entries) && t.Log.Entries[i].Position == at {
+		return &t.Log.Entries[i]
+	}
+	return nil
 }
 
 // slots holds an id for each position. Pages keep it small and quick although offsets have gaps.

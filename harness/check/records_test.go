@@ -14,7 +14,7 @@ import (
 
 var recordChecks = []check.Check{
 	check.NoLoss, check.NoDuplicates, check.InOrder, check.NoPhantoms, check.ConsistentOffsets, check.AllConsumed,
-	check.AtomicTransactions, check.ExactlyOnce, check.RecoversWithin(50 * step), check.NoHang,
+	check.AtomicTransactions, check.ExactlyOnce, check.RecoversWithin(50 * step), check.NoHang, check.ProcessedInOrder,
 }
 
 const seeds = 200
@@ -92,7 +92,8 @@ var anomalies = map[string]struct {
 		return fmt.Sprintf(`#%d was read at .* also held #%d`, id, id+1)
 	}},
 	"a skipped record": {check.AllConsumed, func(_ *history.History, in, _ *history.Topic, id int) string {
-		in.Deliveries = slices.DeleteFunc(in.Deliveries, func(d history.Delivery) bool { return d.ID == id })
+		in.Deliveries = slices.DeleteFunc(in.Deliveries, func(d history.Delivery) bool { return d.ID == id && in.Consumers[d.Consumer-1].Group == "billing" })
+		in.Commits = append(in.Commits, history.Commit{Consumer: 1, At: time.Hour, Position: in.Sends[id+partitions-1].Position})
 		return fmt.Sprintf(`^1 of .* by group billing.*#%d at.*went past them`, id)
 	}},
 	"a group that never read": {check.AllConsumed, func(_ *history.History, _, out *history.Topic, _ int) string {
@@ -133,13 +134,50 @@ var anomalies = map[string]struct {
 	}},
 	"one slow send among quick ones": {check.RecoversWithin(50 * step), func(_ *history.History, in, _ *history.Topic, id int) string {
 		in.Sends[id-1].End = in.Sends[id-1].Begin + 51*step
-		return `a producer to in made no progress for 51ms around "kill node:1"`
+		return `producer \d to in made no progress for 51ms around "kill node:1"`
 	}},
 	"a slow consumer": {check.RecoversWithin(50 * step), func(_ *history.History, in, _ *history.Topic, _ int) string {
-		for i := range in.Deliveries {
-			in.Deliveries[i].At += 60 * step
+		for i, d := range in.Deliveries {
+			if in.Consumers[d.Consumer-1].Group == "billing" && d.Position.Partition == 1 {
+				in.Deliveries[i].At += 60 * step
+			}
 		}
-		return `group billing on in made no progress`
+		return `group billing on in made no progress.*partition 1`
+	}},
+	"a record that is not where it was acknowledged": {check.ConsistentOffsets, func(_ *history.History, in, _ *history.Topic, id int) string {
+		in.Sends[id-1].Position.Offset += 1000
+		return fmt.Sprintf(`not where they were acknowledged.*#%d at .*producer \d`, id)
+	}},
+	"a rejected record that only a consumer saw": {check.NoPhantoms, func(h *history.History, in, _ *history.Topic, id int) string {
+		h.Topics = h.Topics[:1]
+		remove(in, id)
+		in.Sends[id-1].Outcome, in.Sends[id-1].Error = history.Rejected, "no"
+		return fmt.Sprintf(`#%d reached group \w+, and was rejected`, id)
+	}},
+	"a group that processes two records the wrong way round": {check.ProcessedInOrder, func(_ *history.History, in, _ *history.Topic, id int) string {
+		later := history.Delivery{ID: id + partitions, Consumer: 1}
+		in.Deliveries = slices.Insert(in.Deliveries, 0, later)
+		return fmt.Sprintf(`(?s)by group billing.*#%d at .* came after #%d `, id, later.ID)
+	}},
+	"an acknowledged record in an aborted transaction": {check.NoLoss, func(_ *history.History, in, _ *history.Topic, id int) string {
+		entryOf(in, id, false).Aborted, in.Sends[id-1].Placed = true, false
+		return fmt.Sprintf(`^1 acknowledged records are in aborted.*#%d at.*%s`, id, in.Producers[in.Sends[id-1].Producer-1].Name)
+	}},
+	"a read before the commit was asked for": {check.AtomicTransactions, func(_ *history.History, _, out *history.Topic, _ int) string {
+		out.Transactions[1].Asked = time.Hour
+		return `reached group \w+ .* before its producer asked to commit`
+	}},
+	"a copy of aborted input": {check.ExactlyOnce, func(_ *history.History, in, _ *history.Topic, id int) string {
+		entryOf(in, id, false).Aborted = true
+		return fmt.Sprintf(`#%d is at .* its input was aborted`, id)
+	}},
+	"input that was committed while its output was aborted": {check.AtomicTransactions, func(_ *history.History, in, out *history.Topic, _ int) string {
+		out.Transactions, out.Deliveries = out.Transactions[:1], nil
+		first := out.Transactions[0].Records[0]
+		remove(out, first)
+		at := entryOf(in, first, false).Position
+		out.InputCommits = []history.Commit{{Position: history.Position{Partition: at.Partition, Offset: at.Offset + 1}}}
+		return fmt.Sprintf(`^1 records of in were committed as read.*#%d at`, first)
 	}},
 	"a send that hung": {check.NoHang, func(_ *history.History, in, _ *history.Topic, id int) string {
 		in.Sends[id-1].Hung = true
@@ -158,9 +196,27 @@ func TestEachAnomalyIsFoundAndNamed(t *testing.T) {
 				h := sample(seed)
 				named := anomaly.plant(&h, &h.Topics[0], &h.Topics[1], 1+int(seed%6))
 				expect(t, h, anomaly.check, check.Broken, named)
+				addHealthyClients(&h, seed)
+				expect(t, h, anomaly.check, check.Broken, named)
 			}
 		})
 	}
+}
+
+// addHealthyClients adds a built-in group that gets every record at once, and a load on another topic.
+func addHealthyClients(h *history.History, seed uint64) {
+	for i := range h.Topics {
+		t := &h.Topics[i]
+		t.Consumers = append(t.Consumers, history.Consumer{Group: "healthy", BuiltIn: true})
+		for _, entry := range t.Log.Entries {
+			if !entry.Aborted {
+				t.Deliveries = append(t.Deliveries, history.Delivery{ID: entry.ID, Consumer: len(t.Consumers), Position: entry.Position, Placed: true})
+			}
+		}
+	}
+	other := sample(seed).Topics[0]
+	other.Name = "other"
+	h.Topics = append(h.Topics, other)
 }
 
 func TestAWeakRunIsNeverGreen(t *testing.T) {
@@ -239,7 +295,9 @@ func TestAGroupThatChoseItsStartOwesNothingBefore(t *testing.T) {
 	in := &h.Topics[0]
 	in.Deliveries = slices.DeleteFunc(in.Deliveries, func(d history.Delivery) bool { return d.ID == 1 })
 	expect(t, h, check.AllConsumed, check.Broken, "")
-	in.Consumers[0].Late = true
+	for i := range in.Consumers {
+		in.Consumers[i].Late = true
+	}
 	expect(t, h, check.AllConsumed, check.Held, "")
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
@@ -25,8 +26,8 @@ const (
 	ByHint Source = "hint"
 )
 
-// defaultPatience bounds a recovery for which no bound is given.
-const defaultPatience = 30 * time.Second
+// defaultWithin bounds a recovery for which no bound is given.
+const defaultWithin = 30 * time.Second
 
 // Refresh narrows RefreshAndRetry. The zero value is any client, either source and 30 seconds.
 type Refresh struct {
@@ -48,7 +49,7 @@ func RefreshAndRetry(r Refresh) Check {
 		problems = append(problems, errors.New("it follows Produce, Fetch and ShareFetch from broker to broker; filter only by those, client, topic and partition"))
 	}
 	name := spell("refresh-and-retry", r.Filter, checks.By, string(r.By), checks.Within, optional(r.Within))
-	r.Within = cmp.Or(r.Within, defaultPatience)
+	r.Within = cmp.Or(r.Within, defaultWithin)
 	return Check{
 		Name:        name,
 		Promise:     fmt.Sprintf("a client that meets a stale leader learns the new one%s, and is served there within %s", r.By.phrase(), r.Within),
@@ -62,28 +63,53 @@ func (s Source) phrase() string {
 	return map[Source]string{ByMetadata: " from Metadata", ByHint: " from the error's hint"}[s]
 }
 
+// judge lets a built-in client break the check, but lets it pass only if no other client was selected.
 func (r Refresh) judge(h history.History) (worst Finding) {
-	var unfinished Finding
+	builtIn, own := builtInClients(h), map[client]bool{}
+	for i := range h.Wire.Exchanges {
+		if x := &h.Wire.Exchanges[i]; slices.Contains(routed, x.API) && r.Filter.Matches(*x) && !builtIn(clientOf(x)) {
+			own[clientOf(x)] = false
+		}
+	}
 	for _, e := range episodesIn(h.Wire, r.Filter) {
 		var finding Finding
 		if e.served != nil {
 			finding = r.judgeRetry(h, e)
 		} else if finding = r.judgeSilence(h, e); finding.Status == Held {
-			unfinished = inconclusive(fmt.Sprintf("%s met a stale leader, and the run ended before it was served again", e.stream))
-			continue
+			finding = inconclusive(fmt.Sprintf("%s met a stale leader, and the run ended before it was served again", e.stream))
 		}
 		if finding.Status == Broken && h.Wire.Forgotten >= e.met.At {
 			finding = forgotten
 		}
+		if _, isOwn := own[e.client]; isOwn && finding.Status != 0 {
+			own[e.client] = true
+		} else if len(own) > 0 && finding.Status != Broken {
+			continue
+		}
 		worst = worse(worst, finding)
 	}
-	if worst.Status == 0 {
-		return worse(unfinished, inconclusive("no client met a stale leader; move or kill a leader while the client uses it"))
+	var untested []string
+	for c, tested := range own {
+		if !tested {
+			untested = append(untested, c.String())
+		}
+	}
+	slices.Sort(untested)
+	switch names := strings.Join(untested[:min(len(untested), maxExamples)], ", "); {
+	case worst.Status == 0 && names != "":
+		return inconclusive("no client met a stale leader, apart from built-in ones; move or kill a leader while " + names + " uses it")
+	case worst.Status == 0:
+		return inconclusive("no client met a stale leader; move or kill a leader while the client uses it")
+	case names != "":
+		return worst.without("whether " + names + " would refresh, having met no stale leader")
 	}
 	return worst
 }
 
-func (e *episode) need() need { return need{[]string{e.topic}, e.api != wire.Produce} }
+func (e *episode) demand() checks.Demand {
+	produces := e.api == wire.Produce
+	return checks.Demand{Topics: []string{e.topic}, Partition: e.partition, Client: e.client.id, Produces: produces, Consumes: !produces, Coordinators: !produces}
+}
 
 func (r Refresh) judgeRetry(h history.History, e *episode) Finding {
 	if e.served.Broker == e.stale && !e.refused {
@@ -96,7 +122,7 @@ func (r Refresh) judgeRetry(h history.History, e *episode) Finding {
 		source = ByHint
 	}
 	summary := fmt.Sprintf("%s learnt of node %d%s, and was served after %s", e.stream, e.served.Broker, source.phrase(), rounded(took))
-	finding := e.need().overdue(h, e.served.Ended-took, e.served.Ended, r.Within, summary)
+	finding := overdue(h, e.demand(), e.served.Ended-took, e.served.Ended, r.Within, summary)
 	switch {
 	case metadata == nil && hint == nil:
 		finding = Finding{Status: Broken, Summary: fmt.Sprintf("%s retried at node %d without asking who leads", e.stream, e.served.Broker)}
@@ -116,14 +142,21 @@ func (r Refresh) judgeRetry(h history.History, e *episode) Finding {
 	return finding
 }
 
-// judgeSilence judges an episode that no success ended. It is held while there is still time.
+// judgeSilence judges an episode in which the client was never served again. It is held while there is still time.
 func (r Refresh) judgeSilence(h history.History, e *episode) Finding {
 	var later []wire.Exchange
-	for _, x := range h.Wire.Exchanges {
-		if p, about := x.Partition(e.topic, e.partition); x.Sent > e.met.At && x.Client == e.client {
-			later = append(later, x)
-		} else if x.Sent > e.met.At && about && x.API == e.api && e.api != wire.Produce && p.Error == 0 && x.Fate == wire.Answered {
-			return Finding{} // Another member of its group may have taken the partition over.
+	peers := groupPeers(h.Wire, e.client)
+	for i := range h.Wire.Exchanges {
+		x := &h.Wire.Exchanges[i]
+		p, about := x.Partition(e.topic, e.partition)
+		switch own := clientOf(x) == e.client; {
+		case x.Sent <= e.met.At:
+		case own && e.api == wire.Produce && !e.failed && p.Leader > 0 && p.Leader != e.stale:
+			return Finding{} // It knows the new leader, and has had nothing more for the partition.
+		case own:
+			later = append(later, *x)
+		case peers[clientOf(x)] && about && x.API == e.api && e.api != wire.Produce && p.Error == 0 && x.Fate == wire.Answered:
+			return Finding{} // Another member of its group has taken the partition over.
 		}
 	}
 	// A client that is closed loses its open requests too, and then owes nothing.
@@ -134,10 +167,26 @@ func (r Refresh) judgeSilence(h history.History, e *episode) Finding {
 		}
 		end = later[len(later)-1].Sent
 	}
-	finding := e.need().overdue(h, e.waiting, end, r.Within,
+	finding := overdue(h, e.demand(), e.waiting, end, r.Within,
 		fmt.Sprintf("%s met a stale leader, node %d, and was not served again in %s", e.stream, e.stale, rounded(end-e.waiting)))
 	finding.Marks = append([]history.Event{{At: e.met.At, Text: e.met.Text + "   <- the stale leader"}}, marks(later)...)
 	return finding
+}
+
+// groupPeers returns the clients that share a group with one.
+func groupPeers(trace wire.Trace, of client) map[client]bool {
+	groups, peers := map[string]bool{}, map[client]bool{}
+	for i := range trace.Exchanges {
+		if x := &trace.Exchanges[i]; x.Group != "" && clientOf(x) == of {
+			groups[x.Group] = true
+		}
+	}
+	for i := range trace.Exchanges {
+		if x := &trace.Exchanges[i]; groups[x.Group] {
+			peers[clientOf(x)] = true
+		}
+	}
+	return peers
 }
 
 func leaderAtEnd(h history.History, e *episode) int {
@@ -154,7 +203,7 @@ func leaderAtEnd(h history.History, e *episode) int {
 func Rebootstraps(client string, within time.Duration) Check {
 	filter := wire.Filter{Client: client}
 	name := spell("rebootstraps", filter, checks.Within, optional(within))
-	within = cmp.Or(within, defaultPatience)
+	within = cmp.Or(within, defaultWithin)
 	return Check{
 		Name:    name,
 		Promise: fmt.Sprintf("a client that has lost its brokers goes back to a bootstrap address within %s", within),

@@ -12,7 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/checks"
 )
 
-// Unlimited is the upper bound of Requests that any count is within.
+// Unlimited gives Requests no maximum.
 const Unlimited = math.MaxInt
 
 // Requests holds if a filter selects from least to most exchanges. It is inconclusive if the client made no request at all.
@@ -45,6 +45,8 @@ func Requests(filter wire.Filter, least, most int) Check {
 				return forgotten
 			case len(selected) < least:
 				finding.Status = Broken
+			case least > 0:
+				return ifOwnAmong(h, wire.Filter{Client: filter.Client}, selected, finding)
 			}
 			return finding
 		},
@@ -61,7 +63,7 @@ func mayBeRoutine(filter wire.Filter) bool {
 func SawError(filter wire.Filter) Check {
 	return errorCheck("saw-error", "some reply has", filter, func(h history.History, replies, errored []wire.Exchange) Finding {
 		if len(errored) > 0 {
-			return Finding{Status: Held, Summary: fmt.Sprintf("%d of %d replies had it", len(errored), len(replies))}
+			return ifOwnAmong(h, anyOutcome(filter), errored, Finding{Status: Held, Summary: fmt.Sprintf("%d of %d replies had it", len(errored), len(replies))})
 		}
 		if h.Wire.Forgotten > 0 {
 			return forgotten
@@ -74,7 +76,7 @@ func SawError(filter wire.Filter) Check {
 func NeverSawError(filter wire.Filter) Check {
 	return errorCheck("never-saw-error", "no reply has", filter, func(h history.History, replies, errored []wire.Exchange) Finding {
 		if len(errored) == 0 {
-			return ifRemembered(h, held)
+			return ifRemembered(h, ifOwnJudged(h, anyOutcome(filter), held))
 		}
 		return Finding{Status: Broken, Summary: fmt.Sprintf("%d of %d replies had it", len(errored), len(replies)), Marks: marks(errored)}
 	})

@@ -45,15 +45,15 @@ func positive[Number int | time.Duration](what string, value Number) error {
 	return nil
 }
 
-// spelt is the words after a check's name. Reading one that is malformed notes a problem.
-type spelt struct {
+// arguments holds the words after a check's name, and the problems found in reading them.
+type arguments struct {
 	subject  string
 	options  map[string]string
 	filter   wire.Filter
 	problems []error
 }
 
-func (s *spelt) duration(text string) time.Duration {
+func (s *arguments) duration(text string) time.Duration {
 	value, err := time.ParseDuration(cmp.Or(text, "0s"))
 	if err != nil {
 		s.problems = append(s.problems, fmt.Errorf("%q is not a duration with a unit, such as 200ms or 15s", text))
@@ -61,7 +61,7 @@ func (s *spelt) duration(text string) time.Duration {
 	return value
 }
 
-func (s *spelt) number(text string, fallback int) int {
+func (s *arguments) number(text string, fallback int) int {
 	value, err := strconv.Atoi(cmp.Or(text, strconv.Itoa(fallback)))
 	if err != nil {
 		s.problems = append(s.problems, fmt.Errorf("%q is not a whole number", text))
@@ -70,24 +70,28 @@ func (s *spelt) number(text string, fallback int) int {
 }
 
 // builders make the checks of checks.All that take arguments.
-var builders = map[string]func(*spelt) Check{
-	"recovers-within": func(s *spelt) Check { return RecoversWithin(s.duration(s.subject)) },
-	"refresh-and-retry": func(s *spelt) Check {
+var builders = map[string]func(*arguments) Check{
+	"recovers-within": func(s *arguments) Check { return RecoversWithin(s.duration(s.subject)) },
+	"refresh-and-retry": func(s *arguments) Check {
 		return RefreshAndRetry(Refresh{s.filter, Source(s.options[checks.By]), s.duration(s.options[checks.Within])})
 	},
-	"backs-off":        func(s *spelt) Check { return BacksOff(s.filter, s.duration(s.subject)) },
-	"metadata-rate":    func(s *spelt) Check { return MetadataRate(s.filter.Client, s.number(s.subject, 0)) },
-	"refreshes-within": func(s *spelt) Check { return RefreshesWithin(s.filter.Client, s.duration(s.subject)) },
-	"rebootstraps":     func(s *spelt) Check { return Rebootstraps(s.filter.Client, s.duration(s.options[checks.Within])) },
-	"saw-error":        func(s *spelt) Check { return SawError(s.filter) },
-	"never-saw-error":  func(s *spelt) Check { return NeverSawError(s.filter) },
-	"requests": func(s *spelt) Check {
+	"backs-off":        func(s *arguments) Check { return BacksOff(s.filter, s.duration(s.subject)) },
+	"metadata-rate":    func(s *arguments) Check { return MetadataRate(s.filter.Client, s.number(s.subject, 0)) },
+	"refreshes-within": func(s *arguments) Check { return RefreshesWithin(s.filter.Client, s.duration(s.subject)) },
+	"rebootstraps":     func(s *arguments) Check { return Rebootstraps(s.filter.Client, s.duration(s.options[checks.Within])) },
+	"rebalances": func(s *arguments) Check {
+		return Rebalances(s.options[checks.GroupName], s.number(s.options[checks.Max], -1))
+	},
+	"reconnects":      func(s *arguments) Check { return Reconnects(s.filter.Client, s.number(s.options[checks.Max], -1)) },
+	"saw-error":       func(s *arguments) Check { return SawError(s.filter) },
+	"never-saw-error": func(s *arguments) Check { return NeverSawError(s.filter) },
+	"requests": func(s *arguments) Check {
 		return Requests(s.filter, s.number(s.options[checks.Min], 0), s.number(s.options[checks.Max], Unlimited))
 	},
 }
 
-func build(name string, s *spelt) Check {
-	for _, plain := range []Check{NoLoss, NoDuplicates, InOrder, NoPhantoms, ConsistentOffsets, AllConsumed, AtomicTransactions, ExactlyOnce, NoHang} {
+func build(name string, s *arguments) Check {
+	for _, plain := range []Check{NoLoss, NoDuplicates, InOrder, NoPhantoms, ConsistentOffsets, AllConsumed, AtomicTransactions, ExactlyOnce, NoHang, ProcessedInOrder, NoFailedSends} {
 		if plain.Name == name {
 			return plain
 		}
@@ -129,8 +133,8 @@ func Parse(text string) (Check, error) {
 	return built, nil
 }
 
-func readArguments(kind checks.Kind, words []string) *spelt {
-	s := &spelt{options: map[string]string{}}
+func readArguments(kind checks.Kind, words []string) *arguments {
+	s := &arguments{options: map[string]string{}}
 	for i, word := range words {
 		name, value, isOption := strings.Cut(word, "=")
 		switch _, repeated := s.options[name]; {

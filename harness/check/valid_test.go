@@ -21,8 +21,10 @@ func validHistory(seed uint64, sends int) history.History {
 	h := history.History{End: time.Duration(10*sends) * step, Faults: []history.Fault{{Spelling: "kill node:1", Begin: step, End: time.Duration(sends) * step}}}
 	in := produce(random, sends)
 	out := transform(random, in)
-	consume(random, &in)
-	consume(random, &out)
+	for _, group := range []string{"billing", "audit", "search"}[:1+seed%3] {
+		consume(random, &in, group)
+		consume(random, &out, group)
+	}
 	h.Topics = []history.Topic{in, out}
 	return h
 }
@@ -47,13 +49,14 @@ func (l *logs) read() history.Log {
 
 func produce(random *rand.Rand, sends int) history.Topic {
 	t, log := history.Topic{Name: "in", Sends: make([]history.Send, sends)}, logs{random: random}
+	t.Producers = []history.Producer{{Name: "producer 1"}, {Name: "producer 2"}}
 	var late []int
 	for i := range t.Sends {
 		send := &t.Sends[i]
 		*send = history.Send{ID: i + 1, Producer: 1 + i/partitions%2, Begin: time.Duration(i+1) * step, End: time.Duration(i+2) * step}
-		// The first and the last are acknowledged, so that there is always something to plant on, and a recovery.
+		// Each producer's first and last sends are acknowledged, so that there is always something to plant on, and a recovery.
 		switch kind := random.IntN(20); {
-		case kind > 2 || i < 12 || i == sends-1:
+		case kind > 2 || i < 12 || i >= sends-2*partitions:
 			send.Outcome, send.Placed, send.Position = history.Acknowledged, true, log.append(history.Entry{ID: send.ID})
 		case kind == 0:
 			send.Outcome, send.Error = history.Rejected, "too large"
@@ -93,13 +96,13 @@ func transform(random *rand.Rand, in history.Topic) history.Topic {
 }
 
 // consume has one member at a time. The next goes on from the last commit.
-func consume(random *rand.Rand, t *history.Topic) {
-	now, committed := time.Duration(0), 0
+func consume(random *rand.Rand, t *history.Topic, group string) {
+	now, committed := time.Duration(len(t.Deliveries)+len(t.Commits)+len(t.Consumers)), 0
 	tick := func() time.Duration {
 		now += time.Nanosecond
 		return now
 	}
-	t.Consumers = []history.Consumer{{Group: "billing"}}
+	t.Consumers = append(t.Consumers, history.Consumer{Group: group})
 	for i := 0; i < len(t.Log.Entries); i++ {
 		entry, member := t.Log.Entries[i], len(t.Consumers)
 		if entry.Aborted {
@@ -111,7 +114,7 @@ func consume(random *rand.Rand, t *history.Topic) {
 			entry.Position.Offset++
 			t.Commits, committed = append(t.Commits, history.Commit{Consumer: member, At: tick(), Position: entry.Position}), i+1
 		case kind == 20:
-			t.Consumers, i = append(t.Consumers, history.Consumer{Group: "billing", Begin: tick()}), committed-1
+			t.Consumers, i = append(t.Consumers, history.Consumer{Group: group, Begin: tick()}), committed-1
 		}
 	}
 }

@@ -63,11 +63,27 @@ func (s *script) ledBy(leader int) *script {
 	return s
 }
 
+func (s *script) joined(client string, generation int) *script {
+	s.Wire.Exchanges = append(s.Wire.Exchanges, wire.Exchange{
+		Client: client, API: wire.JoinGroup, Broker: 3, Sent: s.End + step, Ended: s.End + 2*step, Fate: wire.Answered, Group: "billing", Generation: generation,
+	})
+	return s.wait(2 * step)
+}
+
+func (s *script) fault() *script {
+	s.Faults = append(s.Faults, history.Fault{Spelling: "kill node:1", Begin: s.wait(step).End})
+	return s
+}
+
 func begun() *script { return new(script).told(1).served(1) }
 
 func TestWireChecks(t *testing.T) {
 	fetch := func(s *script, client string, broker int, code wire.Code) *script {
 		return s.add(client, wire.Fetch, broker, wire.Answered, wire.Partition{Error: code})
+	}
+	refreshing := func(s *script, client string) *script {
+		s = fetch(fetch(s, client, 1, 0), client, 1, wire.NotLeaderOrFollower)
+		return fetch(s.add(client, wire.Metadata, 3, wire.Answered, wire.Partition{Leader: 2}), client, 2, 0)
 	}
 	for _, c := range []struct {
 		check   string
@@ -96,7 +112,21 @@ func TestWireChecks(t *testing.T) {
 		{"refresh-and-retry within=1s", begun().refused(1, 2).wait(time.Minute), check.Broken, "not served again"},
 		{"refresh-and-retry within=1s", begun().lost(1).ledBy(2).wait(time.Minute), check.Inconclusive, "no client met"},
 		{"refresh-and-retry within=1s", begun().lost(1).ledBy(2).wait(time.Minute).lost(1), check.Broken, "not served again"},
-		{"refresh-and-retry within=1s", fetch(fetch(new(script), "a", 1, wire.FencedLeaderEpoch), "b", 2, 0).wait(time.Minute), check.Inconclusive, "no client met"},
+		{"refresh-and-retry within=1s", fetch(fetch(new(script).joined("a", 1).joined("b", 1), "a", 1, wire.FencedLeaderEpoch), "b", 2, 0).wait(time.Minute), check.Inconclusive, "no client met"},
+		{"refresh-and-retry within=1s", fetch(fetch(new(script).joined("a", 1), "a", 1, wire.FencedLeaderEpoch), "b", 2, 0).wait(time.Minute), check.Broken, "^a .* not served again"},
+		{"refresh-and-retry", refreshing(new(script), "kraftchaos-consumer-1"), check.Held, "kraftchaos-consumer-1"},
+		{"refresh-and-retry", refreshing(begun(), "kraftchaos-consumer-1"), check.Inconclusive, "apart from built-in ones.* app uses"},
+		{"refresh-and-retry", refreshing(begun().refused(1, 2), "other"), check.Inconclusive, "^app .* the run ended before"},
+		{"refresh-and-retry within=1s", begun().reset(1, 5).reset(1, 0).ledBy(2).told(2).wait(time.Minute).told(2), check.Inconclusive, "no client met"},
+		{"rebalances max=0", begun(), check.Inconclusive, "no such group"},
+		{"rebalances max=1", begun().joined("a", 1).joined("a", 2).joined("b", 2), check.Held, "group billing rebalanced 1 times"},
+		{"rebalances max=1", begun().joined("a", 1).joined("a", 2).joined("b", 3), check.Broken, "group billing rebalanced 2 times"},
+		{"rebalances max=1", begun().joined("a", 1).joined("b", 2).fault().joined("b", 3), check.Held, "1 times"},
+		{"rebalances group=audit max=1", begun().joined("a", 1), check.Inconclusive, "no such group"},
+		{"rebalances max=1", begun().joined("a", 1).forgotten(), check.Inconclusive, "has dropped"},
+		{"reconnects max=1", begun().reset(1, 5).reset(1, 0).reset(1, 0).reset(2, 5).reset(1, 5), check.Held, "app reconnected 1 times"},
+		{"reconnects max=1", begun().reset(1, 5).reset(1, 5).reset(1, 5), check.Broken, "app reconnected 2 times"},
+		{"reconnects client=other max=1", begun().reset(1, 5), check.Inconclusive, "shows nothing"},
 		{"refresh-and-retry client=other", begun().refused(1, 0).served(2), check.Inconclusive, "no client met"},
 
 		{"backs-off 1s", begun().lost(1).wait(time.Second).lost(1).wait(time.Second).lost(1).served(1), check.Held, "3 retries"},

@@ -3,6 +3,8 @@ package history
 import (
 	"fmt"
 	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
 // Fault is one injected fault.
@@ -36,11 +38,16 @@ type Scope struct {
 	Truncates bool `json:"truncates,omitzero"`
 }
 
-// Outage is a time in which even a faultless client might have got no answer.
+// Outage is a time in which even a correct client might have got no answer.
 type Outage struct {
 	// Topic is empty for an outage of the coordinators, which only groups and transactions need.
-	Topic string        `json:"topic"`
-	Begin time.Duration `json:"begin"`
+	Topic string `json:"topic"`
+	// Partition is nil if the whole topic was affected.
+	Partition *int `json:"partition,omitzero"`
+	// Client and API are set if a protocol fault hit only that client id, in requests of that kind.
+	Client string        `json:"client,omitzero"`
+	API    wire.API      `json:"api,omitzero"`
+	Begin  time.Duration `json:"begin"`
 	// End is 0 if it had not ended.
 	End    time.Duration `json:"end,omitzero"`
 	Reason string        `json:"reason"`
@@ -76,7 +83,7 @@ type NodeState struct {
 	Active bool `json:"active,omitzero"`
 }
 
-// PartitionState is who holds a partition of a topic that is not Kafka's own.
+// PartitionState is the leader and the replicas of a partition. Kafka's internal topics are left out.
 type PartitionState struct {
 	Topic  string `json:"topic"`
 	Number int    `json:"number"`

@@ -43,6 +43,8 @@ type Topic struct {
 	FromWire bool `json:"fromWire,omitzero"`
 	// Sends are in the order in which they began. The one with id n is Sends[n-1].
 	Sends []Send `json:"sends,omitzero"`
+	// Producers describes each Send.Producer: number n is Producers[n-1]. In a transform's output it describes the transform.
+	Producers []Producer `json:"producers,omitzero"`
 	// Consumers are numbered from 1, in this order.
 	Consumers []Consumer `json:"consumers,omitzero"`
 	// Deliveries and Commits are in order of time.
@@ -50,6 +52,8 @@ type Topic struct {
 	Commits    []Commit   `json:"commits,omitzero"`
 	// Transactions wrote to this topic. They are numbered from 1, in this order.
 	Transactions []Transaction `json:"transactions,omitzero"`
+	// InputCommits are the offsets in From that the transform committed, in a transaction or not. They name no Consumer.
+	InputCommits []Commit `json:"inputCommits,omitzero"`
 	// Log is what the topic held after the load.
 	Log Log `json:"log,omitzero"`
 }
@@ -95,7 +99,16 @@ type Position struct {
 	Offset    int64 `json:"offset"`
 }
 
-// Send is one call of the application's producer.
+// Producer is a sender of records. Entries with the same Name belong to one producer, such as its goroutines or its connections.
+type Producer struct {
+	Name string `json:"name"`
+	// Client is its client id. It is empty if that is unknown.
+	Client string `json:"client,omitzero"`
+	// BuiltIn marks a client of kraftchaos's own, whose success says nothing about yours.
+	BuiltIn bool `json:"builtIn,omitzero"`
+}
+
+// Send is one call of the application's producer. On the wire it is a record with all its retries.
 type Send struct {
 	// ID numbers the topic's records from 1.
 	ID int `json:"id"`
@@ -112,6 +125,14 @@ type Send struct {
 	Outcome  Outcome  `json:"outcome"`
 	// Hung marks a send that had not returned when the load gave up waiting for it.
 	Hung bool `json:"hung,omitzero"`
+	// Routed marks a send whose Position has the partition that it was sent to, even if it is not Placed.
+	Routed bool `json:"routed,omitzero"`
+	// Reported marks a send from the wire whose Outcome is the program's own word, not just the broker's.
+	Reported bool `json:"reported,omitzero"`
+	// Resent marks a send from the wire that failed, after which an equal record was taken to be its retry.
+	Resent bool `json:"resent,omitzero"`
+	// Equals is the id of the previous send from the wire with the same key and value, if nothing shows that they are two records.
+	Equals int `json:"equals,omitzero"`
 }
 
 // Consumer is one run of one member of a group. A member that is restarted is another Consumer.
@@ -122,8 +143,20 @@ type Consumer struct {
 	// Late marks a group that chose where to start. It owes nothing before its first record in each partition.
 	Late  bool          `json:"late,omitzero"`
 	Begin time.Duration `json:"begin"`
-	// Hung marks one that did not return when it was told to stop.
+	// Hung marks a consumer that did not return when it was told to stop.
 	Hung bool `json:"hung,omitzero"`
+	// Client and BuiltIn are the same as in a Producer.
+	Client  string `json:"client,omitzero"`
+	BuiltIn bool   `json:"builtIn,omitzero"`
+	// FromWire marks a consumer whose deliveries are what it fetched, which it may never have processed.
+	FromWire bool `json:"fromWire,omitzero"`
+	// NoGroup marks a reader that is in no group, so that Group is only a label. It owes only the partitions that it reads.
+	NoGroup bool `json:"noGroup,omitzero"`
+	// Ambiguous marks a consumer that shares its client id with another group or reader, whose fetches may be taken for its own.
+	Ambiguous bool `json:"ambiguous,omitzero"`
+	// Program marks an entry that stands for all the readers whose ids Client selects, as a wire.Filter does.
+	// If none of them is in a group, then together they owe every partition.
+	Program bool `json:"program,omitzero"`
 }
 
 // Delivery is a record that a consumer processed.
@@ -143,13 +176,20 @@ type Commit struct {
 	Position Position      `json:"position"`
 }
 
-// Transaction is one transaction of a transform.
+// Transaction is one transaction of any client, as the wire showed it.
 type Transaction struct {
-	// Records are the ids of those that it wrote.
+	// Records are the ids of the records that it sent to this topic.
 	Records []int         `json:"records"`
+	Client  string        `json:"client,omitzero"`
 	Begin   time.Duration `json:"begin"`
+	// Asked is when its producer first asked to end it, and Commit whether it ever asked to commit.
+	Asked  time.Duration `json:"asked,omitzero"`
+	Commit bool          `json:"commit,omitzero"`
+	// End is when the producer learnt the Outcome, or began again without learning it.
 	End     time.Duration `json:"end,omitzero"`
 	Outcome Outcome       `json:"outcome"`
+	// Offsets are the consumer offsets that it carried, for the topic that a transform reads.
+	Offsets []Position `json:"offsets,omitzero"`
 }
 
 // Log is the result of reading a topic to its end.
@@ -162,7 +202,7 @@ type Log struct {
 	Complete bool `json:"complete"`
 	// Obstacle says why the log is not complete.
 	Obstacle string `json:"obstacle,omitzero"`
-	// Recreated is when the topic was last deleted and created again. What was sent before is owed by nobody.
+	// Recreated is when the topic was last deleted and created again. The checks ignore what was sent before.
 	Recreated time.Duration `json:"recreated,omitzero"`
 }
 
@@ -170,7 +210,7 @@ type Log struct {
 type Entry struct {
 	ID       int      `json:"id"`
 	Position Position `json:"position"`
-	// Transaction is the number of the one that wrote it, if that is known.
+	// Transaction is the number of the transaction that wrote it, if that is known.
 	Transaction   int32 `json:"transaction,omitzero"`
 	Transactional bool  `json:"transactional,omitzero"`
 	// Aborted marks a record that a read_committed consumer never gets.

@@ -22,7 +22,7 @@ type Trace struct {
 	Forgotten time.Duration `json:"forgotten,omitzero"`
 }
 
-// Fate is what became of a request.
+// Fate is the outcome of a request.
 type Fate string
 
 // The fates.
@@ -43,25 +43,35 @@ type Exchange struct {
 	ID         int `json:"id"`
 	Connection int `json:"connection"`
 	// Client is the client id in the request.
-	Client  string `json:"client"`
+	Client string `json:"client"`
+	// App names the program whose own broker addresses the client used. It is empty for the cluster's common addresses.
+	App     string `json:"app,omitzero"`
 	Broker  int    `json:"broker"`
 	API     API    `json:"api"`
 	Version int    `json:"version"`
-	// Sent is when the whole request had left the client. Ended is when its Fate was settled.
+	// Sent is when the whole request had left the client. Ended is when it was answered or lost.
 	Sent  time.Duration `json:"sent"`
 	Ended time.Duration `json:"ended,omitzero"`
 	Fate  Fate          `json:"fate"`
-	// Acks is that of a Produce: 0, 1, or -1 for all.
+	// Acks is the setting in a Produce: 0, 1, or -1 for all.
 	Acks int `json:"acks,omitzero"`
 	// Group is the consumer group or share group that the request names.
 	Group string `json:"group,omitzero"`
+	// Member is the member id in a group's request, or in its reply.
+	Member string `json:"member,omitzero"`
+	// Generation is the group's generation, or the member's epoch, in a Heartbeat or in a reply.
+	Generation int `json:"generation,omitzero"`
+	// Producer is the sender of a request about a transaction, such as EndTxn.
+	Producer *Producer `json:"producer,omitzero"`
+	// Commit is whether an EndTxn asks to commit, rather than to abort.
+	Commit bool `json:"commit,omitzero"`
 	// Coordinator is the broker that a FindCoordinator reply names.
 	Coordinator int `json:"coordinator,omitzero"`
-	// Error is that of the whole reply. Partitions have their own.
+	// Error is the code for the whole reply. Partitions have their own.
 	Error      Code          `json:"error,omitzero"`
 	Throttle   time.Duration `json:"throttle,omitzero"`
 	Partitions []Partition   `json:"partitions,omitzero"`
-	// Note names the faults that struck the exchange, or says that it was not understood.
+	// Note names the faults that hit the exchange, or says that it was not understood.
 	Note string `json:"note,omitzero"`
 }
 
@@ -87,7 +97,7 @@ type Partition struct {
 	Producer *Producer `json:"producer,omitzero"`
 }
 
-// Producer is how the broker recognises a repeated batch.
+// Producer identifies an idempotent producer, and the first sequence number of its batch.
 type Producer struct {
 	ID            int64 `json:"id"`
 	Epoch         int   `json:"epoch"`
@@ -102,7 +112,7 @@ type Ending string
 const (
 	ClosedByClient Ending = "closed by the client"
 	ClosedByBroker Ending = "closed by the broker"
-	// Reset is how a client meets a dead broker, a retired address, and several faults.
+	// Reset is what a client sees of a dead broker, an address that has moved, and several faults.
 	Reset Ending = "reset"
 )
 
@@ -111,6 +121,8 @@ type Connection struct {
 	ID int `json:"id"`
 	// Client is the client id in its first request. It is empty if there was none.
 	Client string `json:"client"`
+	// App is the same as in an Exchange.
+	App    string `json:"app,omitzero"`
 	Broker int    `json:"broker"`
 	// Bootstrap is whether it was made to a bootstrap address. Brokers advertise other ones.
 	Bootstrap bool          `json:"bootstrap,omitzero"`
@@ -124,7 +136,7 @@ type Connection struct {
 	Note string `json:"note,omitzero"`
 }
 
-// Failed reports whether the connection ended other than by a client that had all its answers.
+// Failed reports whether the connection has ended, other than by the client closing it with no request open.
 func (c Connection) Failed() bool {
 	return c.Ending != "" && (c.Ending != ClosedByClient || c.Lost > 0)
 }

@@ -1,5 +1,5 @@
 // Package checks is the table of built-in checks: how each is spelt, and what a run must have for it to say anything.
-// Package check holds their logic.
+// It also holds the rules that package check shares with a running load: what a group owes, and which outage excuses whom.
 package checks
 
 import (
@@ -48,10 +48,11 @@ type Kind struct {
 
 // The options that are not a filter's.
 const (
-	By     = "by"
-	Within = "within"
-	Min    = "min"
-	Max    = "max"
+	By        = "by"
+	Within    = "within"
+	Min       = "min"
+	Max       = "max"
+	GroupName = "group"
 )
 
 var client = []string{syntax.Client}
@@ -64,15 +65,19 @@ var All = []Kind{
 	{"no-phantoms", Producer, Events, "", nil},
 	{"consistent-offsets", Producer, FinalRead, "", nil},
 	{"all-consumed", Consumer, WholeRun, "", nil},
+	{"processed-in-order", Consumer, WholeRun, "", nil},
 	{"atomic-transactions", Transactions, WholeRun, "", nil},
 	{"exactly-once", Transform, WholeRun, "", nil},
 	{"no-hang", Producer, Events, "", nil},
+	{"no-failed-sends", Producer, WholeRun, "", nil},
 	{"recovers-within", Fault, WholeRun, "15s", nil},
 	{"refresh-and-retry", Fault, WholeRun, "", []string{syntax.API, syntax.Client, syntax.Topic, syntax.Partition, By, Within}},
 	{"backs-off", Traffic, WholeRun, "100ms", syntax.FilterOptions},
 	{"metadata-rate", Traffic, Events, "10", client},
 	{"refreshes-within", Traffic, WholeRun, "30s", client},
 	{"rebootstraps", Fault, WholeRun, "", []string{syntax.Client, Within}},
+	{"rebalances", Traffic, WholeRun, "", []string{GroupName, Max}},
+	{"reconnects", Traffic, WholeRun, "", []string{syntax.Client, Max}},
 	{"saw-error", Traffic, WholeRun, "", syntax.FilterOptions},
 	{"never-saw-error", Traffic, Events, "", syntax.FilterOptions},
 	{"requests", Traffic, WholeRun, "", slices.Concat(syntax.FilterOptions, []string{Min, Max})},

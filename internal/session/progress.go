@@ -16,6 +16,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 	"github.com/kraftchaos/kraftchaos/internal/session/load"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Stall is the error of a wait for progress that gave up. Its verdict is broken if the
@@ -56,6 +57,10 @@ func (t *Session) Await(ctx context.Context, measure load.Measure, n int, limit 
 		if waits = slices.DeleteFunc(waits, func(w *wait) bool { return w.look(measure) >= n }); len(waits) == 0 {
 			return nil
 		}
+		if w := waits[0]; !w.announced && time.Since(w.moved) > load.AnnounceAfter {
+			w.announced = true
+			t.loadEnv.Announce(fmt.Sprintf("%d more records in %s to be %s, for up to %s", n-w.seen, w.load.Topic().Name, measure, limit), w.load.Obstacle(measure))
+		}
 		if time.Now().After(deadline) {
 			stall := &Stall{t.History(loads...), waits[0].verdict(measure, n, limit)}
 			evidence.Judged(stall.History, []check.Verdict{stall.Verdict})
@@ -77,6 +82,7 @@ type wait struct {
 	// moved is when the count last rose, and obstructed when the cluster last had an obstacle.
 	moved, obstructed time.Time
 	obstacle          string
+	announced         bool
 }
 
 func (w *wait) look(measure load.Measure) int {
@@ -93,7 +99,13 @@ func (w *wait) look(measure load.Measure) int {
 func (w *wait) verdict(measure load.Measure, n int, limit time.Duration) check.Verdict {
 	verdict := check.Verdict{Name: "progress", Promise: fmt.Sprintf("while the cluster can serve, records are %s", measure)}
 	verdict.Status, verdict.Summary = check.Broken, fmt.Sprintf("%d of %d more records in %s were %s within %s", w.seen, n, w.load.Topic().Name, measure, limit)
+	failure, rejected, builtIn := w.load.LastFailure()
+	if failure != "" {
+		verdict.Details = []check.Detail{{Label: "last error", Text: errmsg.Printable(failure)}}
+	}
 	switch {
+	case rejected && builtIn:
+		verdict.Status, verdict.Hint = check.Inconclusive, "the topic refuses the built-in producer's records; check its size against max.message.bytes"
 	case time.Since(w.obstructed) < limit/2:
 		verdict.Status, verdict.Details = check.Inconclusive, []check.Detail{{Label: "because", Text: w.obstacle}}
 	case time.Since(w.moved) < limit/2:

@@ -67,7 +67,7 @@ func (s *scribe) journal(line evidence.Line) (topic int) {
 }
 
 func (s *scribe) catchUp() {
-	faults, outages := s.trial.ownFaults(), s.trial.monitor.Outages()
+	faults, outages := s.trial.ownFaults(), s.trial.loadEnv.Monitor.Outages()
 	for i, fault := range faults {
 		if i >= len(s.faults) || s.faults[i].End != fault.End {
 			s.Add(evidence.Line{Number: i + 1, Fault: &fault})

@@ -48,7 +48,7 @@ type Session struct {
 	cluster  *harness.Cluster
 	options  Options
 	began    time.Duration
-	monitor  *load.Monitor
+	loadEnv  *load.Environment
 	evidence *scribe
 
 	mu     sync.Mutex
@@ -60,11 +60,12 @@ type Session struct {
 
 // Begin starts a trial on a running cluster. It leaves out what happened there before, unless fresh says that the cluster was started for it.
 func Begin(cluster *harness.Cluster, fresh bool, options Options) *Session {
-	t := &Session{cluster: cluster, options: options, monitor: load.NewMonitor(cluster)}
+	t := &Session{cluster: cluster, options: options, loadEnv: &load.Environment{Cluster: cluster, Monitor: load.NewMonitor(cluster)}}
 	if !fresh {
 		t.began = cluster.Now()
 	}
 	t.evidence = newScribe(t, options.create(cluster.Config(), control.ViewOf(cluster).Timeline().Started()))
+	t.loadEnv.Write = t.evidence.journal
 	return t
 }
 
@@ -75,7 +76,7 @@ func (t *Session) Cluster() *harness.Cluster { return t.cluster }
 func (t *Session) CreateTopic(ctx context.Context, topic harness.Topic) (harness.Topic, error) {
 	topic, err := t.cluster.CreateTopic(ctx, topic)
 	if err == nil {
-		t.monitor.Expect(topic)
+		t.loadEnv.Monitor.Expect(topic)
 	}
 	return topic, err
 }
@@ -117,7 +118,7 @@ func (t *Session) CheckTraffic() (err error) {
 
 // Load starts a workload.
 func (t *Session) Load(ctx context.Context, topic harness.Topic, parts ...workload.Part) (*load.Load, error) {
-	started, err := load.Start(ctx, load.Stage{Cluster: t.cluster, Monitor: t.monitor, Journal: t.evidence.journal}, topic, parts...)
+	started, err := load.Start(ctx, t.loadEnv, topic, parts...)
 	if err == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -143,7 +144,7 @@ func (t *Session) Finish(ctx context.Context, loads ...*load.Load) (history.Hist
 	// The checks ask whether the cluster could serve at the end, so that must be fresh.
 	state, err := t.cluster.State(ctx)
 	if err == nil {
-		t.monitor.Observe(state)
+		t.loadEnv.Monitor.Observe(state)
 		err = t.CheckTraffic()
 	}
 	t.mu.Lock()
@@ -162,7 +163,7 @@ func (t *Session) History(loads ...*load.Load) history.History {
 	for _, l := range loads {
 		h.Topics = append(h.Topics, l.Topics()...)
 	}
-	h.Wire, h.Faults, h.Outages = t.cluster.Trace(h.Start), t.ownFaults(), t.monitor.Outages()
+	h.Wire, h.Faults, h.Outages = t.cluster.Trace(h.Start), t.ownFaults(), t.loadEnv.Monitor.Outages()
 	// A fault that an earlier load met was that load's, and says nothing about these.
 	h.Faults = slices.DeleteFunc(h.Faults, func(f history.Fault) bool {
 		return f.End != 0 && f.End < h.Start && t.finishedBetween(f.Begin, h.Start)
@@ -219,7 +220,7 @@ func (t *Session) Abandon() {
 // report. failure is what ended the run, if that was no verdict. It neither heals nor stops the cluster.
 func (t *Session) End(failed bool, failure string) (page string, err error) {
 	t.Abandon()
-	t.monitor.Stop()
+	t.loadEnv.Monitor.Stop()
 	err = t.evidence.close(failed, failure)
 	if !failed && !t.options.Keep && !keepAsked() {
 		// The pass loses nothing by an error, but the next failure would.

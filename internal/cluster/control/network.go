@@ -123,12 +123,12 @@ func (c *Cluster) Severed(a, b int) bool {
 	return c.severed(a, b, kraft.ControllerTraffic) || c.severed(a, b, kraft.ReplicationTraffic)
 }
 
-// Slowed reports whether a rule delays any bytes.
-func (c *Cluster) Slowed() bool {
+// slowed reports whether a rule delays bytes of a class between two ends, in either direction.
+func (c *Cluster) slowed(a, b int, class string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, rule := range c.rules {
-		if rule.Effect.Delay > 0 || rule.Effect.BytesPerSecond > 0 || rule.Effect.SliceBytes > 0 {
+		if effect := rule.Effect; (effect.Delay > 0 || effect.BytesPerSecond > 0 || effect.SliceBytes > 0) && touches(rule, a, b, class) {
 			return true
 		}
 	}

@@ -45,7 +45,7 @@ func (t *Tap) relay(door Door, client net.Conn, fromContainer bool) {
 	c := &connection{
 		tap: t, door: door, fromContainer: fromContainer, client: client,
 		ended: make(chan struct{}), greeted: make(chan struct{}), fetchOffsets: map[partitionKey]int64{},
-		record: wire.Connection{Broker: door.Node, Bootstrap: door.Generation == Bootstrap, Opened: t.options.Now()},
+		record: wire.Connection{App: door.App, Broker: door.Node, Bootstrap: door.Generation == Bootstrap, Opened: t.options.Now()},
 	}
 	c.alive, c.kill = context.WithCancel(t.alive)
 	defer c.kill()

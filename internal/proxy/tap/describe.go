@@ -26,6 +26,27 @@ func describeRequest(e *wire.Exchange, request kmsg.Request, topics *topicNames)
 	if find, ok := request.(*kmsg.FindCoordinatorRequest); ok && find.CoordinatorType == 0 {
 		e.Group = cmp.Or(append([]string{find.CoordinatorKey}, find.CoordinatorKeys...)...)
 	}
+	if e.Member = text(fields, "MemberID"); e.API == wire.Heartbeat {
+		generation, _ := number(fields, "Generation") // It shows the generation of a group that formed before the trace began.
+		e.Generation = max(int(generation), 0)
+	}
+	if id, has := number(fields, "ProducerID"); has && id >= 0 {
+		epoch, _ := number(fields, "ProducerEpoch")
+		e.Producer = &wire.Producer{ID: id, Epoch: int(epoch), Transactional: text(fields, "TransactionalID") != ""}
+	}
+	switch request := request.(type) {
+	case *kmsg.EndTxnRequest:
+		e.Commit = request.Commit
+	case *kmsg.LeaveGroupRequest:
+		if len(request.Members) > 0 {
+			e.Member = request.Members[0].MemberID
+		}
+	case *kmsg.OffsetFetchRequest:
+		// From version 8 it can ask for several groups, and a consumer asks for its own.
+		if len(request.Groups) > 0 {
+			e.Group, fields = request.Groups[0].Group, reflect.ValueOf(request.Groups[0])
+		}
+	}
 	for topic := range elements(fields, "Topics") {
 		name, before := topics.of(topic), len(e.Partitions)
 		for partition := range elements(topic, "Partitions") {
@@ -50,6 +71,12 @@ func describeReply(e wire.Exchange, reply kmsg.Response, topics *topicNames) wir
 	e.Error = errorCode(fields)
 	for part := range elements(fields, "Groups", "Coordinators") {
 		e.Error = cmp.Or(e.Error, errorCode(part))
+	}
+	e.Member = cmp.Or(text(fields, "MemberID"), e.Member)
+	for _, name := range []string{"Generation", "MemberEpoch"} {
+		if generation, _ := number(fields, name); generation > 0 && e.Error == 0 {
+			e.Generation = int(generation)
+		}
 	}
 	if throttled, ok := reply.(kmsg.ThrottleResponse); ok {
 		millis, _ := throttled.Throttle()

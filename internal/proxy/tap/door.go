@@ -6,6 +6,8 @@ import "net/netip"
 // behind a load balancer: the trace can then tell them apart, and one can move while the other stays.
 type Door struct {
 	Node, Generation int
+	// App is empty for the addresses that any client may use.
+	App string
 }
 
 // The generations. Those above Home are where addresses move to.
@@ -23,7 +25,7 @@ const (
 func (d Door) Number() int { return d.Generation*doorsPerGeneration + d.Node }
 
 func doorNumbered(number int) Door {
-	return Door{number % doorsPerGeneration, number / doorsPerGeneration}
+	return Door{Node: number % doorsPerGeneration, Generation: number / doorsPerGeneration}
 }
 
 // Advertised is the generation of the doors that replies name.
@@ -68,12 +70,33 @@ func (t *Tap) retired(door Door) bool {
 	return t.moves > 0 && door.Generation != Bootstrap && door.Generation != t.Advertised()
 }
 
-// advertisedPort is where a client is to find a broker now.
-func (t *Tap) advertisedPort(node int, inContainer bool) int {
-	door := Door{node, t.Advertised()}
-	if inContainer {
-		return t.options.EntrancePort(door.Number())
+// advertisedPort is where the client of a connection is to find a broker now. An app's ports are opened
+// when a reply first names them, so that brokers which join or move need nothing more.
+func (c *connection) advertisedPort(node int) int {
+	door := Door{node, c.tap.Advertised(), c.door.App}
+	if c.fromContainer {
+		return c.tap.options.EntrancePort(door.Number())
 	}
-	address, _ := netip.ParseAddrPort(t.Address(door))
-	return int(address.Port())
+	address := c.tap.Address(door)
+	if address == "" && door.App != "" {
+		var err error
+		if address, err = c.tap.Open(door, 0); err != nil {
+			c.abort(err.Error())
+		}
+	}
+	parsed, _ := netip.ParseAddrPort(address)
+	return int(parsed.Port())
+}
+
+// OpenApp returns bootstrap addresses for one program. Replies on them name only that program's own addresses,
+// so all its traffic has its name as App, whatever client ids it uses.
+func (t *Tap) OpenApp(name string, brokers []int) (addresses []string, err error) {
+	for _, id := range brokers {
+		address, err := t.Open(Door{id, Bootstrap, name}, 0)
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
 }

@@ -40,7 +40,7 @@ func (c *connection) begin(frame []byte) (x *exchange, header requestHeader, req
 		return nil, header, nil, 0
 	}
 	x = &exchange{correlation: header.correlation, Exchange: wire.Exchange{
-		ID: c.tap.journal.nextExchange(), Client: header.client, Broker: c.door.Node,
+		ID: c.tap.journal.nextExchange(), Client: header.client, App: c.door.App, Broker: c.door.Node,
 		API: wire.APIForKey(header.key), Version: int(header.version), Sent: c.tap.options.Now(), Fate: wire.Pending, Note: notUnderstood,
 	}}
 	if request != nil {
@@ -78,7 +78,7 @@ func (c *connection) struck(stage Stage, x *exchange, seen wire.Exchange, body m
 		if armed.strikes(stage, seen, body) {
 			hits = append(hits, armed)
 			c.mu.Lock()
-			if !strings.Contains(x.Note, armed.rule.Name) {
+			if !strings.Contains("; "+x.Note+"; ", "; "+armed.rule.Name+"; ") {
 				x.Note = strings.TrimPrefix(x.Note+"; "+armed.rule.Name, "; ")
 			}
 			c.mu.Unlock()
@@ -227,8 +227,8 @@ func (c *connection) rewrite(x *exchange, seen wire.Exchange, hits []*Armed) (ch
 		}
 		changed = true
 	}
-	if changed || c.tap.Advertised() != Home {
-		changed = readdress(x.reply, func(node int) int { return c.tap.advertisedPort(node, c.fromContainer) }) || changed
+	if changed || c.tap.Advertised() != Home || c.door.App != "" {
+		changed = readdress(x.reply, c.advertisedPort) || changed
 	}
 	return changed
 }

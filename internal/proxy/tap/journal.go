@@ -63,8 +63,8 @@ type journal struct {
 
 // stream is one client's use of one partition.
 type stream struct {
-	client string
-	api    wire.API
+	client, app string
+	api         wire.API
 	partitionKey
 }
 
@@ -104,7 +104,7 @@ func (j *journal) closed(record wire.Connection) {
 }
 
 func (j *journal) settled(e wire.Exchange) {
-	weight := 2 + textWeight(e.Client, e.Group)
+	weight := 2 + textWeight(e.Client, e.Group, e.Member)
 	for _, p := range e.Partitions {
 		weight += 1 + textWeight(p.Topic)
 	}
@@ -132,7 +132,7 @@ func (j *journal) isRoutine(e wire.Exchange) bool {
 	served := e.Fate != wire.Lost && e.Error == 0
 	routine := served && e.Note == ""
 	for _, p := range e.Partitions {
-		key := stream{e.Client, e.API, partitionKey{p.Topic, p.Number}}
+		key := stream{e.Client, e.App, e.API, partitionKey{p.Topic, p.Number}}
 		routine = routine && p.Error == 0 && j.servers[key] == e.Broker
 		if j.servers[key] = e.Broker; !served || p.Error != 0 {
 			delete(j.servers, key)

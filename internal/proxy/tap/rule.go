@@ -142,6 +142,7 @@ type Armed struct {
 	mu            sync.Mutex
 	random        *rand.Rand
 	matches, hits int
+	targets       map[target]bool
 }
 
 // rulebook is replaced whole on a change, so that a frame needs no lock to find it empty.
@@ -167,7 +168,7 @@ func (t *Tap) Apply(rule Rule) *Armed {
 	book.mu.Lock()
 	defer book.mu.Unlock()
 	book.applied++
-	armed := &Armed{rule: rule, book: book, lifted: make(chan struct{}), random: rand.New(rand.NewPCG(t.options.Seed, book.applied))}
+	armed := &Armed{rule: rule, book: book, lifted: make(chan struct{}), targets: map[target]bool{}, random: rand.New(rand.NewPCG(t.options.Seed, book.applied))}
 	book.armed.Store(new(append(slices.Clone(book.current()), armed)))
 	return armed
 }
@@ -189,23 +190,45 @@ func (a *Armed) Hits() int {
 	return a.hits
 }
 
-// Obstacle is a rule that may still keep a correct client from being served.
+// Obstacle is a rule in force that has kept one client's requests to one broker from being served.
 type Obstacle struct {
-	Name   string      `json:"name"`
-	Filter wire.Filter `json:"filter"`
-	// Brokers narrows the filter, unless it is empty.
-	Brokers []int `json:"brokers,omitzero"`
+	Name   string   `json:"name"`
+	Client string   `json:"client"`
+	Broker int      `json:"broker"`
+	API    wire.API `json:"api"`
+	// Only selects the partitions that get an error. It is zero for a rule that holds up the whole connection.
+	Only wire.Filter `json:"only,omitzero"`
+}
+
+// target is what one hit of a rule affects.
+type target struct {
+	client string
+	broker int
+	api    wire.API
 }
 
 // Obstacles returns those of this moment.
 func (t *Tap) Obstacles() (obstacles []Obstacle) {
 	for _, armed := range t.rules.current() {
-		rule := armed.rule
-		// Frames that were held or delayed are still waiting after the last hit.
-		spent := rule.Times > 0 && armed.Hits() >= rule.Times && rule.Action != Hold && rule.Action != Delay
-		if rule.Action != Trigger && !spent {
-			obstacles = append(obstacles, Obstacle{rule.Name, rule.Filter, rule.Brokers})
+		obstacles = append(obstacles, armed.obstacles()...)
+	}
+	return obstacles
+}
+
+func (a *Armed) obstacles() (obstacles []Obstacle) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	rule := a.rule
+	// Frames that were held or delayed are still waiting after the last hit.
+	if rule.Action == Trigger || rule.Times > 0 && a.hits >= rule.Times && rule.Action != Hold && rule.Action != Delay {
+		return nil
+	}
+	for hit := range a.targets {
+		obstacle := Obstacle{Name: rule.Name, Client: hit.client, Broker: hit.broker, API: hit.api}
+		if rule.Action == Fail || rule.Action == Stale {
+			obstacle.Only = wire.Filter{Topic: rule.Filter.Topic, Partitions: rule.Filter.Partitions}
 		}
+		obstacles = append(obstacles, obstacle)
 	}
 	return obstacles
 }
@@ -222,6 +245,7 @@ func (a *Armed) strikes(stage Stage, e wire.Exchange, body message) bool {
 		return false
 	}
 	a.hits++
+	a.targets[target{e.Client, e.Broker, e.API}] = true
 	return true
 }
 

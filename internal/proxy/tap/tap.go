@@ -5,11 +5,12 @@ package tap
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 )
 
 // Options connects a tap to its cluster.
@@ -127,15 +128,7 @@ func (t *Tap) mode(node int) Mode {
 
 func (t *Tap) serve(door Door, listener net.Listener) {
 	t.workers.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err == nil {
-				t.workers.Go(func() { t.relay(door, client, false) })
-			}
-		}
+		accept.Loop(listener, func(client net.Conn) { t.workers.Go(func() { t.relay(door, client, false) }) })
 	})
 }
 

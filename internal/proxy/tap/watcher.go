@@ -68,26 +68,40 @@ func (j *journal) produced(e wire.Exchange, request kmsg.Request) {
 }
 
 func (j *journal) fetched(e wire.Exchange, x *exchange, offsets map[partitionKey]int64, topics *topicNames) {
-	reply, ok := x.reply.(*kmsg.FetchResponse)
-	if !ok {
-		return
-	}
 	for _, watcher := range *j.watchers.Load() {
-		for _, topic := range reply.Topics {
-			if watcher.Fetched == nil || topics.of(reflect.ValueOf(topic)) != watcher.Topic {
+		if watcher.Fetched == nil || e.API != wire.Fetch && e.API != wire.ShareFetch || x.reply == nil {
+			continue
+		}
+		for topic := range elements(fieldsOf(x.reply), "Topics") {
+			if topics.of(topic) != watcher.Topic {
 				continue
 			}
-			for _, partition := range topic.Partitions {
-				options := kgo.ProcessFetchPartitionOpts{
-					Topic: watcher.Topic, Partition: partition.Partition, Offset: offsets[partitionKey{watcher.Topic, int(partition.Partition)}],
-				}
+			for partition := range elements(topic, "Partitions") {
+				options := kgo.ProcessFetchPartitionOpts{Topic: watcher.Topic, Partition: int32(partitionNumber(partition))}
 				if x.readCommitted {
 					options.IsolationLevel = kgo.ReadCommitted()
 				}
-				if unpacked, _ := kgo.ProcessFetchPartition(options, &partition, decompressor(), nil); len(unpacked.Records) > 0 {
-					watcher.Fetched(e, unpacked.Records)
+				options.Offset = offsets[partitionKey{watcher.Topic, int(options.Partition)}]
+				if records := usableRecords(options, partition); len(records) > 0 {
+					watcher.Fetched(e, records)
 				}
 			}
 		}
 	}
+}
+
+// usableRecords unpacks one partition of a Fetch or a ShareFetch reply, as its client would.
+func usableRecords(options kgo.ProcessFetchPartitionOpts, partition reflect.Value) []*kgo.Record {
+	if fetched, ok := reflect.TypeAssert[*kmsg.FetchResponseTopicPartition](partition.Addr()); ok {
+		unpacked, _ := kgo.ProcessFetchPartition(options, fetched, decompressor(), nil)
+		return unpacked.Records
+	}
+	shared, _ := reflect.TypeAssert[*kmsg.ShareFetchResponseTopicPartition](partition.Addr())
+	unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{RecordBatches: shared.Records}, decompressor(), nil)
+	// A batch may also hold records that another member has acquired.
+	return slices.DeleteFunc(unpacked.Records, func(r *kgo.Record) bool {
+		return !slices.ContainsFunc(shared.AcquiredRecords, func(a kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
+			return a.FirstOffset <= r.Offset && r.Offset <= a.LastOffset
+		})
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
@@ -60,6 +61,7 @@ type run struct {
 	options  Options
 	cluster  *harness.Cluster
 	trial    *session.Session
+	began    time.Duration
 	jobs     []file.Job
 	process  *program.Process
 	secrets  *program.Folder
@@ -79,7 +81,7 @@ type run struct {
 func perform(ctx context.Context, cluster *harness.Cluster, fresh bool, s file.Scenario, options Options) Result {
 	r := &run{
 		scenario: s, options: options, cluster: cluster, trial: session.Begin(cluster, fresh, options.trial(s)),
-		jobs: s.Jobs(options.Role), faults: map[int]*chaos.Active{}, spent: true,
+		began: cluster.Now(), jobs: s.Jobs(options.Role), faults: map[int]*chaos.Active{}, spent: true,
 	}
 	result := Result{Name: s.Name, Config: cluster.Config()}
 	bounded, cancel := await.Either(ctx, cluster.Context())
@@ -190,7 +192,9 @@ func (r *run) finish(ctx context.Context) (history.History, error) {
 		}
 	}
 	h.Faults = slices.DeleteFunc(h.Faults, func(f history.Fault) bool {
-		return f.MetNoTraffic && slices.ContainsFunc(r.scenario.Steps, func(s file.Step) bool { return s.Optional && string(s.Inject) == f.Spelling })
+		return f.MetNoTraffic && slices.ContainsFunc(r.strikes, func(s Strike) bool {
+			return r.scenario.Steps[s.Step].Optional && r.faults[s.Step].Fault().String() == f.Spelling
+		})
 	})
 	if len(h.Faults) == 0 && len(r.scenario.Faults()) > 0 && r.completed {
 		r.doubt("none of the faults struck, so nothing was shown", "")

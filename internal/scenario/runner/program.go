@@ -10,6 +10,9 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/program"
 	"github.com/kraftchaos/kraftchaos/internal/session/load"
@@ -18,6 +21,9 @@ import (
 
 // ProgramVerdict names the verdict on how a program ended.
 const ProgramVerdict = "program"
+
+// programApp is the App of the program's traffic on the wire.
+const programApp = "the program"
 
 var (
 	errProgramFailed = errors.New("the program failed")
@@ -53,6 +59,12 @@ func (r *run) startProgram(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w: %w", harness.ErrInvalid, err)
 	}
+	go func(exited <-chan struct{}) {
+		<-exited
+		for _, l := range loads {
+			l.ProgramExited()
+		}
+	}(r.process.Exited())
 	r.cluster.Note(fmt.Sprintf("started %s as the %s", errmsg.Printable(filepath.Base(r.options.Program.Args[0])), r.options.Role))
 	return nil
 }
@@ -66,9 +78,14 @@ func (r *run) programValues() (map[string]string, error) {
 	if r.secrets, err = program.NewFolder(); err != nil {
 		return nil, err
 	}
+	nodes := control.Of(r.cluster)
+	bootstrap, err := nodes.Tap().OpenApp(programApp, nodes.Topology().Brokers())
+	if err != nil {
+		return nil, err
+	}
 	files, err := credentials.WriteFiles(r.secrets.Path)
 	return map[string]string{
-		"bootstrap": strings.Join(r.cluster.Bootstrap(), ","), "topic": r.scenario.Topics[0].Name,
+		"bootstrap": strings.Join(bootstrap, ","), "topic": r.scenario.Topics[0].Name,
 		"java-config": files.Java, "librdkafka-config": files.Librdkafka,
 	}, err
 }
@@ -114,7 +131,7 @@ func (r *run) onExit(ctx context.Context, ifSucceeded error) (context.Context, c
 func (r *run) stopProgram() {
 	r.cluster.Note("stopping the program")
 	ending := r.process.Stop()
-	finding := check.Finding{Status: check.Held}
+	finding := check.Finding{Status: check.Held, Unseen: r.unjudgedTraffic()}
 	if fault := ending.Fault(); fault != "" {
 		finding = check.Finding{Status: check.Broken, Summary: fault}
 		if ending.Tail != "" {
@@ -131,6 +148,36 @@ func (r *run) stopProgram() {
 		}
 	}
 	r.find(ProgramVerdict, "the program does not fail, and exits when it is told to", finding)
+}
+
+// unjudgedTraffic names the topics that the program wrote or read without being judged there.
+func (r *run) unjudgedTraffic() (unseen []string) {
+	for _, e := range r.cluster.Trace(r.began).Exchanges {
+		role, verb := file.Producer, "wrote to"
+		if e.API != wire.Produce {
+			role, verb = file.Consumer, "read from"
+		}
+		for _, p := range e.Partitions {
+			judged := slices.ContainsFunc(r.jobs, func(j file.Job) bool { return j.Topic == p.Topic && j.Observes(role) })
+			if entry := fmt.Sprintf("what the program %s %s", verb, errmsg.Printable(p.Topic)); e.App != "" && p.Records > 0 && !judged && !slices.Contains(unseen, entry) {
+				unseen = append(unseen, entry)
+			}
+		}
+	}
+	return unseen
+}
+
+// aimAtProgram points a fault at the coordinator of the program's own group, if it names a group that the program has replaced.
+func (r *run) aimAtProgram(f fault.Fault) fault.Spec {
+	named := f.Scope().Group
+	for _, l := range r.trial.Loads() {
+		replaced := slices.ContainsFunc(r.jobs, func(j file.Job) bool { return j.Topic == l.Topic().Name && slices.Contains(j.Groups, named) })
+		if own := l.ProgramGroups(); named != "" && replaced && len(own) > 0 && !slices.Contains(own, named) {
+			r.cluster.Note(fmt.Sprintf("the program's group %s takes the place of %s", errmsg.Printable(own[0]), errmsg.Printable(named)))
+			return f.Spec().On(fault.RoleCoordinator + ":" + own[0])
+		}
+	}
+	return f.Spec()
 }
 
 func measureOf(role file.Role) load.Measure {

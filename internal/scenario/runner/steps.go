@@ -12,6 +12,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/file"
 	"github.com/kraftchaos/kraftchaos/internal/session/load"
 )
@@ -43,7 +44,11 @@ func (r *run) step(ctx context.Context, i int) error {
 
 func (r *run) inject(ctx context.Context, i int) error {
 	step := r.scenario.Steps[i]
-	fault, err := chaos.Parse(string(step.Inject))
+	parsed, err := fault.Parse(string(step.Inject))
+	if err != nil {
+		return err
+	}
+	aimed, err := chaos.Parse(r.aimAtProgram(parsed).String())
 	if err == nil && r.spent {
 		r.before, err = r.cluster.State(ctx)
 		r.spent = false
@@ -52,7 +57,7 @@ func (r *run) inject(ctx context.Context, i int) error {
 		return err
 	}
 	at := r.cluster.Now()
-	active, err := r.trial.Inject(ctx, fault)
+	active, err := r.trial.Inject(ctx, aimed)
 	switch {
 	case err == nil:
 		r.faults[i], r.strikes = active, append(r.strikes, Strike{i, at})

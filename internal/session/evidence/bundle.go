@@ -51,14 +51,16 @@ type Manifest struct {
 type Line struct {
 	// Topic counts the Opened lines from 1.
 	Topic int `json:"topic,omitzero"`
-	// Number counts consumers, transactions, faults and outages from 1.
+	// Number counts producers, consumers, transactions, faults and outages from 1.
 	Number int `json:"number,omitzero"`
 
 	Opened      *Opened              `json:"opened,omitzero"`
 	Send        *history.Send        `json:"send,omitzero"`
+	Producer    *history.Producer    `json:"producer,omitzero"`
 	Consumer    *history.Consumer    `json:"consumer,omitzero"`
 	Delivery    *history.Delivery    `json:"delivery,omitzero"`
 	Commit      *history.Commit      `json:"commit,omitzero"`
+	InputCommit *history.Commit      `json:"inputCommit,omitzero"`
 	Transaction *history.Transaction `json:"transaction,omitzero"`
 	// Entries are part of the final read, and Log ends it.
 	Entries []history.Entry `json:"entries,omitzero"`

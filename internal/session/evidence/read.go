@@ -11,11 +11,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
+	"github.com/kraftchaos/kraftchaos/internal/fault"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
@@ -53,6 +56,9 @@ func Read(dir string) (*Bundle, error) {
 	}
 	err := errors.Join(readLines(b, historyFile, b.addLine), readLines(b, wireFile, b.addWire), b.readLogs(),
 		readLines(b, verdictsFile, func(j Judgement) error {
+			for i, f := range j.Faults {
+				j.Faults[i] = withScope(f)
+			}
 			b.Judgements = append(b.Judgements, j)
 			return nil
 		}), b.checkSeals())
@@ -164,7 +170,7 @@ func (b *Bundle) addLine(line Line) error {
 		h.Topics = append(h.Topics, history.Topic{Name: line.Opened.Name, From: line.Opened.From, FromWire: line.Opened.FromWire})
 		b.opened = append(b.opened, line.Opened.At)
 	case line.Fault != nil:
-		return put(&h.Faults, line.Number, *line.Fault)
+		return put(&h.Faults, line.Number, withScope(*line.Fault))
 	case line.Outage != nil:
 		return put(&h.Outages, line.Number, *line.Outage)
 	case line.Event != nil:
@@ -182,13 +188,27 @@ func (b *Bundle) addLine(line Line) error {
 	return nil
 }
 
+// withScope fills in the scope, which early bundles lack.
+func withScope(f history.Fault) history.Fault {
+	if reflect.ValueOf(f.Scope).IsZero() {
+		f.Scope = fault.ScopeOf(f.Spelling)
+	}
+	return f
+}
+
 func (b *Bundle) addToTopic(t *history.Topic, line Line) error {
 	stranger := func(consumer int) bool { return consumer < 1 || consumer > len(t.Consumers) }
 	switch {
 	case line.Send != nil:
 		b.History.End = max(b.History.End, line.Send.Begin, line.Send.End)
 		return put(&t.Sends, line.Send.ID, *line.Send)
+	case line.Producer != nil:
+		return put(&t.Producers, line.Number, *line.Producer)
+	case line.InputCommit != nil:
+		t.InputCommits = append(t.InputCommits, *line.InputCommit)
 	case line.Consumer != nil:
+		// Early bundles marked a program's fetches only by this label.
+		line.Consumer.FromWire = line.Consumer.FromWire || line.Consumer.Late && strings.HasSuffix(line.Consumer.Group, " (as fetched)")
 		return put(&t.Consumers, line.Number, *line.Consumer)
 	case line.Transaction != nil:
 		return put(&t.Transactions, line.Number, *line.Transaction)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,25 +14,21 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 )
-
-// builtInPrefix starts the id of each built-in client.
-const builtInPrefix = "kraftchaos-"
-
-func isBuiltIn(client string) bool { return strings.HasPrefix(client, builtInPrefix) }
 
 var lastClient atomic.Int64
 
-// clientOptions returns those of a built-in client, and expects it on the wire. Its id is unique
+// clientOptions returns the options and the id of a built-in client, and expects it on the wire. Its id is unique
 // within the process, because the wire checks tell clients apart by nothing else.
-func (l *Load) clientOptions(role string, own, users []kgo.Opt) ([]kgo.Opt, error) {
+func (l *Load) clientOptions(role string, own, users []kgo.Opt) (_ []kgo.Opt, id string, _ error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(l.stage.Cluster.Bootstrap()...),
-		kgo.ClientID(fmt.Sprintf("%s%s-%d", builtInPrefix, role, lastClient.Add(1))),
+		kgo.SeedBrokers(l.env.Cluster.Bootstrap()...),
+		kgo.ClientID(fmt.Sprintf("%s%s-%d", checks.BuiltInPrefix, role, lastClient.Add(1))),
 		kgo.DisableClientMetrics(),
 		kgo.ProducerLinger(0),
 	}
-	if l.stage.Cluster.Config().Timers == harness.ShortTimers {
+	if l.env.Cluster.Config().Timers == harness.ShortTimers {
 		options = append(options,
 			kgo.MetadataMinAge(50*time.Millisecond),
 			kgo.RetryBackoffFn(func(failures int) time.Duration {
@@ -44,38 +39,39 @@ func (l *Load) clientOptions(role string, own, users []kgo.Opt) ([]kgo.Opt, erro
 			kgo.FetchMaxWait(250*time.Millisecond),
 		)
 	}
-	admin, err := l.stage.Cluster.Credentials(harness.Admin)
+	admin, err := l.env.Cluster.Credentials(harness.Admin)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	options = slices.Concat(options, own, admin.Options(users...))
 	if err := kgo.ValidateOpts(options...); err != nil {
-		return nil, fmt.Errorf("the %s's options: %w", role, err)
+		return nil, "", fmt.Errorf("the %s's options: %w", role, err)
 	}
-	// Only a client knows the id that its options come to, and one that is closed at once never connects.
+	// Only a client can tell which id its options give. This one is closed before it connects.
 	never, cancel := context.WithCancel(context.Background())
 	cancel()
 	client, err := kgo.NewClient(append(slices.Clone(options), kgo.WithContext(never))...)
 	if err != nil {
-		return nil, fmt.Errorf("the %s's options: %w", role, err)
+		return nil, "", fmt.Errorf("the %s's options: %w", role, err)
 	}
 	defer client.Close()
-	id, _ := client.OptValue(kgo.ClientID).(string)
-	l.clients = append(l.clients, wire.Filter{Client: id})
-	return options, nil
+	id, _ = client.OptValue(kgo.ClientID).(string)
+	l.env.builtIn.Store(id, nil)
+	l.expected = append(l.expected, expectedClient{id, func(c wire.Connection) bool { return c.Client == id && c.App == "" }})
+	return options, id, nil
 }
 
 // groupTimers let a group notice a dead member or coordinator about as soon as the cluster does.
 func (l *Load) groupTimers() []kgo.Opt {
-	if l.stage.Cluster.Config().Timers != harness.ShortTimers {
+	if l.env.Cluster.Config().Timers != harness.ShortTimers {
 		return nil
 	}
 	return []kgo.Opt{kgo.SessionTimeout(6 * time.Second), kgo.RebalanceTimeout(6 * time.Second), kgo.HeartbeatInterval(300 * time.Millisecond)}
 }
 
-// lingering returns a context that ends a little after ctx does: enough to leave a group or end a
+// withGrace returns a context that ends a little after ctx does: enough to leave a group or end a
 // transaction on a cluster that answers, and not so long as to hang on one that does not.
-func lingering(ctx context.Context) (context.Context, context.CancelFunc) {
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unlink := context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace/2, cancel) })
 	return later, func() {

@@ -13,30 +13,29 @@ import (
 
 // group is the consumers of one group on one topic.
 type group struct {
-	name   string
-	ledger *ledger
-	// crew is nil for a program, which the load does not run.
-	crew *crew
+	name     string
+	recorder *recorder
+	workers  *workers
 	// running holds the numbers of the consumers that have not returned.
 	running sync.Map
 }
 
-func (l *Load) consume(of *ledger, spec workload.Consumer) error {
-	g := &group{name: spec.Group, ledger: of, crew: newCrew(l.alive)}
+func (l *Load) consume(of *recorder, spec workload.Consumer) error {
+	g := &group{name: spec.Group, recorder: of, workers: newWorkers(l.alive)}
 	l.groups = append(l.groups, g)
 	for range max(spec.Members, 1) {
-		run := spec.Consume
+		run, client := spec.Consume, ""
 		if run == nil {
 			var err error
-			if run, err = l.builtInConsumer(of.name, spec); err != nil {
+			if run, client, err = l.builtInConsumer(of.name, spec); err != nil {
 				return err
 			}
 		}
-		l.supervise(g.crew, "a member of group "+spec.Group, of, spec.Consume == nil, func(ctx context.Context) error {
-			number := of.join(history.Consumer{Group: spec.Group, Shared: spec.Protocol == workload.Share})
+		l.supervise(g.workers, "a member of group "+spec.Group, of, spec.Consume == nil, func(ctx context.Context) error {
+			number := of.addConsumer(history.Consumer{Group: spec.Group, Shared: spec.Protocol == workload.Share, Client: client, BuiltIn: spec.Consume == nil})
 			g.running.Store(number, nil)
 			defer g.running.Delete(number)
-			return run(ctx, sink{of, l.origin, number})
+			return run(ctx, sink{of, l.identifier, number})
 		})
 	}
 	return nil
@@ -44,29 +43,29 @@ func (l *Load) consume(of *ledger, spec workload.Consumer) error {
 
 // sink records what one consumer does.
 type sink struct {
-	ledger   *ledger
-	origin   origin
-	consumer int
+	recorder   *recorder
+	identifier identifier
+	consumer   int
 }
 
 func (s sink) Processed(record workload.Record) {
-	id := s.origin.identify(record)
-	if fromWire, ok := s.origin.(*wireSends); ok && id == 0 {
-		id = fromWire.guess(record, s.consumer)
+	id := s.identifier.identify(record)
+	if fromWire, ok := s.identifier.(*wireSends); ok && id == 0 {
+		id = fromWire.matchByOrder(record, s.consumer)
 	}
-	s.ledger.deliver(history.Delivery{ID: id, Consumer: s.consumer})
+	s.recorder.deliver(history.Delivery{ID: id, Consumer: s.consumer})
 }
 
 func (s sink) ProcessedAt(record workload.Record, at history.Position) {
-	s.ledger.deliver(history.Delivery{ID: s.origin.identify(record), Consumer: s.consumer, Position: at, Placed: true})
+	s.recorder.deliver(history.Delivery{ID: s.identifier.identify(record), Consumer: s.consumer, Position: at, Placed: true})
 }
 
-func (s sink) Committed(next history.Position) { s.ledger.commit(s.consumer, next) }
+func (s sink) Committed(next history.Position) { s.recorder.commit(s.consumer, next) }
 
 // pollRecords bounds the work between two commits.
 const pollRecords = 500
 
-func (l *Load) builtInConsumer(topic string, spec workload.Consumer) (workload.Consume, error) {
+func (l *Load) builtInConsumer(topic string, spec workload.Consumer) (_ workload.Consume, id string, _ error) {
 	own := []kgo.Opt{kgo.ConsumeTopics(topic), kgo.ShareGroup(spec.Group)}
 	if spec.Protocol != workload.Share {
 		isolation := kgo.ReadCommitted()
@@ -79,9 +78,9 @@ func (l *Load) builtInConsumer(topic string, spec workload.Consumer) (workload.C
 	if spec.Protocol == workload.NextGeneration {
 		own = append(own, kgo.ServerSideBalancer())
 	}
-	options, err := l.clientOptions("consumer", own, spec.Options)
+	options, id, err := l.clientOptions("consumer", own, spec.Options)
 	return func(ctx context.Context, seen workload.Sink) error {
-		leaving, cancel := lingering(ctx)
+		leaving, cancel := withGrace(ctx)
 		defer cancel()
 		client, err := kgo.NewClient(append(slices.Clone(options), kgo.WithContext(leaving))...)
 		if err != nil {
@@ -95,7 +94,7 @@ func (l *Load) builtInConsumer(topic string, spec workload.Consumer) (workload.C
 				seen.ProcessedAt(fromKafka(record), positionOf(record))
 				next[int(record.Partition)] = record.Offset + 1
 			}
-			// A share group's next poll accepts the records. A commit that fails is made up for by a later one, or they come again.
+			// A share group's next poll accepts the records. After a failed commit a later one covers them, or they come again.
 			if spec.Protocol != workload.Share && len(records) > 0 && client.CommitRecords(leaving, records...) == nil {
 				for partition, offset := range next {
 					seen.Committed(history.Position{Partition: partition, Offset: offset})
@@ -104,5 +103,5 @@ func (l *Load) builtInConsumer(topic string, spec workload.Consumer) (workload.C
 			client.AllowRebalance()
 		}
 		return nil
-	}, err
+	}, id, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -12,16 +11,15 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 const (
 	// drainPoll is how often the end of a load looks at what it waits for.
 	drainPoll = 5 * time.Millisecond
-	// outagePatience is how long it waits for a cluster that cannot serve. That is enough for an election.
-	outagePatience = 5 * time.Second
-	// pastPatience is how long it waits for records that their group has already committed past.
-	pastPatience = 2 * time.Second
+	// AnnounceAfter is how long a wait makes no progress before it says what it is for.
+	AnnounceAfter = 3 * time.Second
 )
 
 // Finish stops the producers, lets the transforms and consumers catch up, and reads the topics
@@ -31,73 +29,105 @@ func (l *Load) Finish(ctx context.Context) {
 		ctx, cancel := await.Either(ctx, l.alive)
 		defer cancel()
 		l.StopProducing()
-		for _, p := range l.producers {
-			l.drainProducer(ctx, p)
-		}
-		l.source.settle(l.read(ctx, l.source, l.origin.entries))
+		l.drainProducers(ctx)
+		l.readSource(ctx)
 		for _, t := range l.transforms {
 			l.drainTransform(ctx, t)
 		}
-		for _, g := range l.groups {
-			l.drainGroup(ctx, g)
-		}
+		l.drainGroups(ctx)
+		l.stopConsumers(ctx)
 		l.Abandon()
 	})
 }
 
 // patience outlasts the timeouts that clients have by default, such as a group's session of 45 seconds.
-func (l *Load) patience() time.Duration { return l.stage.Cluster.Config().Timeout }
+func (l *Load) patience() time.Duration { return l.env.Cluster.Config().Timeout }
 
 // StopProducing begins no more sends.
 func (l *Load) StopProducing() {
 	for _, p := range l.producers {
-		p.crew.dismiss()
+		p.workers.stop()
 	}
 }
 
-// drain waits until nothing is left, or that has stopped falling. It reports
-// whether it ran out of patience although the cluster could serve all that time.
-func (l *Load) drain(ctx context.Context, measure Measure, left func() (count int, patience time.Duration)) (stuck bool) {
-	least, progressed := math.MaxInt, time.Now()
-	served, obstructed := progressed, progressed
-	for {
-		count, patience := left()
-		now := time.Now()
-		if count < least {
-			least, progressed = count, now
+// ProgramExited shortens the waits that only a program could end.
+func (l *Load) ProgramExited() { l.programExited.Store(true) }
+
+// drain waits until each remainder is gone, or has stopped falling. It returns those that were stuck, by their what.
+func (l *Load) drain(ctx context.Context, remainders func() []remainder) (stuck map[string]bool) {
+	stuck, countdowns := map[string]bool{}, map[string]*countdown{}
+	for waiting := true; waiting; {
+		began := time.Now()
+		waiting = false
+		for _, left := range remainders() {
+			if countdowns[left.what] == nil {
+				countdowns[left.what] = newCountdown(began)
+			}
+			c := countdowns[left.what]
+			obstacle := l.env.Monitor.Obstacle(left.demand)
+			c.update(time.Now(), left, obstacle != "", l.patience())
+			if stuck[left.what], waiting = c.stuck, waiting || !c.done; !c.done && !c.announced && time.Since(c.progressed) > AnnounceAfter {
+				c.announced = true
+				l.env.Announce(fmt.Sprintf("%s (%d left), for up to %s", left.what, left.count, left.patience), obstacle)
+			}
 		}
-		if l.Obstacle(measure) == "" {
-			served = now
-		} else {
-			obstructed = now
-		}
-		switch idle := now.Sub(progressed); {
-		case count == 0:
-			return false
-		case min(idle, now.Sub(obstructed)) > patience:
-			return true
-		// The last bound ends the wait on a cluster that comes and goes.
-		case min(idle, now.Sub(served)) > outagePatience, idle > patience+l.stage.Cluster.Config().Timeout, !pause(ctx, drainPoll):
-			return false
-		}
+		// Looking at a large history takes a while, and must leave the consumers time to add to it.
+		waiting = waiting && sleep(ctx, max(drainPoll, 4*time.Since(began)))
 	}
+	return stuck
 }
 
-func (l *Load) drainProducer(ctx context.Context, p *producer) {
-	stuck := l.drain(ctx, Acks, func() (int, time.Duration) {
-		return int(p.crew.running.Load()) + len(p.underWay), cmp.Or(p.spec.Patience, l.patience())
+func (l *Load) drainProducers(ctx context.Context) {
+	what := func(p *producer) string { return fmt.Sprintf("the sends of %s to %s to return", p.name, l.topic.Name) }
+	stuck := l.drain(ctx, func() (left []remainder) {
+		for _, p := range l.producers {
+			left = append(left, remainder{what(p), int(p.workers.running.Load()) + len(p.inFlight), cmp.Or(p.spec.Patience, l.patience()), l.demand(Acks)})
+		}
+		return left
 	})
-	if stuck {
-		l.source.hang(func(lane int) bool { return lane >= p.firstLane && lane <= p.lastLane })
+	for _, p := range l.producers {
+		if stuck[what(p)] {
+			l.source.markHung(func(lane int) bool { return lane >= p.firstLane && lane <= p.lastLane })
+		}
 	}
+}
+
+func (l *Load) readSource(ctx context.Context) {
+	if l.fromWire != nil {
+		l.fromWire.separateReported()
+	}
+	l.source.beginReading()
+	log := l.read(ctx, l.source, l.identifier.entries)
+	// Nothing says when a broker has appended a record that was sent with acks=0.
+	if sends, fresh := l.source.snapshot().Sends, true; l.oneWay.Load() && log.Complete {
+		l.drain(ctx, func() []remainder {
+			if !fresh {
+				log = l.read(ctx, l.source, l.identifier.entries)
+			}
+			fresh = false
+			return []remainder{{"the records that were sent with acks=0", countMissing(sends, log), certainPatience, l.demand(Acks)}}
+		})
+	}
+	l.source.setLog(log)
+}
+
+func countMissing(sends []history.Send, log history.Log) int {
+	found := map[int]bool{}
+	for _, entry := range log.Entries {
+		found[entry.ID] = true
+	}
+	return len(slices.DeleteFunc(slices.Clone(sends), func(s history.Send) bool { return !log.Complete || s.Outcome != history.Acknowledged || found[s.ID] }))
 }
 
 // read waits for open transactions to end, since their records are neither there nor missing yet.
-func (l *Load) read(ctx context.Context, of *ledger, entries func([]harness.Record) []history.Entry) (log history.Log) {
-	of.beginReading()
+func (l *Load) read(ctx context.Context, of *recorder, entries func([]harness.Record) []history.Entry) (log history.Log) {
 	var contents harness.Contents
-	err := control.ViewOf(l.stage.Cluster).Await(ctx, "the transactions in "+of.name+" to end", func(ctx context.Context) (err error) {
-		if contents, err = l.stage.Cluster.Read(ctx, of.name); err != nil {
+	announce := time.AfterFunc(AnnounceAfter, func() {
+		l.env.Announce("the end of "+of.name+", and of its open transactions", l.env.Monitor.Obstacle(checks.Demand{Topics: []string{of.name}, Partition: checks.AnyPartition}))
+	})
+	defer announce.Stop()
+	err := control.ViewOf(l.env.Cluster).Await(ctx, "the transactions in "+of.name+" to end", func(ctx context.Context) (err error) {
+		if contents, err = l.env.Cluster.Read(ctx, of.name); err != nil {
 			return await.Final(err)
 		}
 		if i := slices.IndexFunc(contents.Records, func(r harness.Record) bool { return r.Transaction == harness.Open }); i >= 0 {
@@ -107,13 +137,20 @@ func (l *Load) read(ctx context.Context, of *ledger, entries func([]harness.Reco
 	})
 	log.Entries = entries(contents.Records)
 	log.Foreign = len(contents.Records) - len(log.Entries)
+	if transactions := l.transactions[of]; transactions != nil {
+		transactions.link(log.Entries)
+	}
+	policy := ""
+	if err == nil && hasGaps(contents.Records) {
+		policy, err = topicSetting(ctx, l.env.Cluster, of.name, "cleanup.policy")
+	}
 	switch {
 	case err != nil:
 		log.Obstacle = err.Error()
 		return log
 	case contents.Trimmed:
 		log.Obstacle = "retention or a deletion has removed the start of the topic"
-	case of == l.source && strings.Contains(l.topic.Settings["cleanup.policy"], "compact") && hasGaps(contents.Records):
+	case strings.Contains(policy, "compact"):
 		log.Obstacle = "compaction may have removed records"
 	default:
 		log.Complete = true
@@ -133,83 +170,83 @@ func hasGaps(records []harness.Record) bool {
 	return false
 }
 
-// owed returns the entries of the final read that consumers get, by id.
-func owed(of *ledger) map[int]history.Position {
-	positions := map[int]history.Position{}
-	of.read(func(t *history.Topic) {
-		for _, entry := range t.Log.Entries {
-			if !entry.Aborted {
-				positions[entry.ID] = entry.Position
-			}
-		}
-	})
-	return positions
-}
-
 func (l *Load) drainTransform(ctx context.Context, t *transform) {
-	entries := func(records []harness.Record) []history.Entry { return entriesOf(records, l.origin.identify, nil) }
-	waiting := owed(l.source)
-	l.drain(ctx, Deliveries, func() (int, time.Duration) {
+	waiting := map[int]history.Position{}
+	for _, entry := range l.source.snapshot().Log.Entries {
+		if !entry.Aborted {
+			waiting[entry.ID] = entry.Position
+		}
+	}
+	l.drain(ctx, func() []remainder {
+		// The offsets are taken first, so that the read has whatever was committed with them.
+		inTransactions, onWire := t.committed(), l.commits.of(l.topic.Name, "")
 		bounded, cancel := context.WithTimeout(ctx, outagePatience)
 		defer cancel()
-		contents, _ := l.stage.Cluster.Read(bounded, t.output.name) // After an error it is empty, and so no progress.
+		contents, _ := l.env.Cluster.Read(bounded, t.output.name) // After an error it is empty, and so no progress.
 		for _, record := range contents.Records {
 			if record.Transaction != harness.Open && record.Transaction != harness.Aborted {
-				delete(waiting, l.origin.identify(fromLog(record)))
+				delete(waiting, l.identifier.identify(fromLog(record)))
 			}
 		}
-		return len(waiting), l.patience()
-	})
-	l.dismiss(ctx, t.crew)
-	t.output.settle(l.read(ctx, t.output, entries))
-}
-
-// dismiss reports whether the crew hangs.
-func (l *Load) dismiss(ctx context.Context, c *crew) (stuck bool) {
-	c.dismiss()
-	return l.drain(ctx, Deliveries, func() (int, time.Duration) { return int(c.running.Load()), l.patience() })
-}
-
-func (l *Load) drainGroup(ctx context.Context, g *group) {
-	waiting, seen, late := owed(g.ledger), 0, false
-	l.drain(ctx, Deliveries, func() (int, time.Duration) {
-		passed, joined := map[int]int64{}, false
-		g.ledger.read(func(t *history.Topic) {
-			ours := func(number int) bool { return t.Consumers[number-1].Group == g.name }
-			for i, consumer := range t.Consumers {
-				joined, late = joined || ours(i+1), late || ours(i+1) && consumer.Late
-			}
-			for ; seen < len(t.Deliveries); seen++ {
-				if d := t.Deliveries[seen]; ours(d.Consumer) {
-					delete(waiting, d.ID)
-				}
-			}
-			// The latest entries are enough, and looking at all would cost more than the wait.
-			const recent = 1000
-			for _, commit := range t.Commits[max(0, len(t.Commits)-recent):] {
-				if ours(commit.Consumer) {
-					passed[commit.Position.Partition] = commit.Position.Offset
-				}
-			}
-			for _, d := range t.Deliveries[max(0, len(t.Deliveries)-recent):] {
-				if late && d.Placed && ours(d.Consumer) {
-					passed[d.Position.Partition] = max(passed[d.Position.Partition], d.Position.Offset+1)
-				}
-			}
-		})
-		if !joined && g.crew == nil {
-			return 0, 0
-		}
+		left := remainder{"the transform to copy the last records to " + t.output.name, len(waiting), l.patience(), l.demand(Deliveries)}
 		for _, at := range waiting {
-			if at.Offset >= passed[at.Partition] {
-				return len(waiting), l.patience()
+			if at.Offset < inTransactions[at.Partition] {
+				left.patience = min(left.patience, certainPatience)
+			} else if at.Offset < onWire[at.Partition] && l.onlyTransformCommits {
+				left.patience = min(left.patience, likelyPatience)
 			}
 		}
-		return len(waiting), pastPatience
+		return []remainder{left}
 	})
-	if g.crew != nil && l.dismiss(ctx, g.crew) {
-		for number := range g.running.Range {
-			g.ledger.hangConsumer(number.(int))
+	l.stopWorkers(ctx, "the transform into "+t.output.name, t.workers)
+	if l.onlyTransformCommits {
+		inTransactions := t.committed()
+		for partition, offset := range l.commits.of(l.topic.Name, "") {
+			if offset > inTransactions[partition] {
+				t.output.commitInput(history.Position{Partition: partition, Offset: offset})
+			}
+		}
+	}
+	t.output.setLog(l.read(ctx, t.output, func(records []harness.Record) []history.Entry { return entriesOf(records, l.identifier.identify, nil) }))
+}
+
+// stopWorkers reports whether they hang.
+func (l *Load) stopWorkers(ctx context.Context, who string, w *workers) (stuck bool) {
+	w.stop()
+	what := who + " to stop"
+	return l.drain(ctx, func() []remainder {
+		return []remainder{{what, int(w.running.Load()), l.patience(), l.demand(Deliveries)}}
+	})[what]
+}
+
+func (l *Load) drainGroups(ctx context.Context) {
+	ids := 0
+	l.source.read(func(t *history.Topic) { ids = len(t.Sends) })
+	l.drain(ctx, func() (all []remainder) {
+		for _, of := range l.recorders() {
+			of.read(func(t *history.Topic) {
+				for _, g := range checks.Groups(t) {
+					left := groupRemainder(t, g, ids, l.commits.of(t.Name, g.Group), l.patience())
+					if g.Late && l.programExited.Load() {
+						left.patience = min(left.patience, certainPatience)
+					}
+					all = append(all, left)
+				}
+			})
+		}
+		return all
+	})
+}
+
+func (l *Load) stopConsumers(ctx context.Context) {
+	for _, g := range l.groups {
+		g.workers.stop()
+	}
+	for _, g := range l.groups {
+		if l.stopWorkers(ctx, "group "+g.name, g.workers) {
+			for number := range g.running.Range {
+				g.recorder.putConsumer(number.(int), func(c *history.Consumer) { c.Hung = true })
+			}
 		}
 	}
 }

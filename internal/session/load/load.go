@@ -2,38 +2,56 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
-	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
 
-// Stage is what the loads of one run share.
-type Stage struct {
+// Environment is what the loads of one session share.
+type Environment struct {
 	Cluster *harness.Cluster
 	Monitor *Monitor
-	// Journal is told each line of the history as it happens. It numbers the topics that it is told are opened.
-	Journal func(evidence.Line) (topic int)
+	// Write is given each line of the history as it happens. For a line that opens a topic it returns the topic's number.
+	Write func(evidence.Line) (topic int)
+
+	// builtIn has the ids of the built-in clients, which options may have changed.
+	builtIn sync.Map
 }
 
-func (s Stage) now() time.Duration { return s.Cluster.Now() }
+func (e *Environment) isBuiltIn(client string) bool {
+	_, known := e.builtIn.Load(client)
+	return known || checks.IsBuiltIn(client)
+}
+
+// Announce says what a long wait is for, on the timeline and to whoever watches the run. obstacle may be empty.
+func (e *Environment) Announce(what, obstacle string) {
+	text := "waiting for " + what
+	if obstacle != "" {
+		text += "; " + obstacle
+	}
+	e.Cluster.Note(text)
+	if config := e.Cluster.Config(); config.Log == nil && config.Progress != nil {
+		fmt.Fprintln(config.Progress, text)
+	}
+}
 
 // Load is a running workload.
 type Load struct {
-	stage Stage
+	env   *Environment
 	topic harness.Topic
 	began time.Duration
-	// source is the ledger of the load's topic, and origin tells its records from others.
-	source *ledger
-	origin origin
+	// source is the recorder of the load's topic, and identifier tells its records from others.
+	source     *recorder
+	identifier identifier
 
 	producers  []*producer
 	transforms []*transform
@@ -41,9 +59,14 @@ type Load struct {
 	// fromWire is nil unless sends are taken from the wire.
 	fromWire *wireSends
 	// programs are the consumers that are only seen from outside.
-	programs []*wireConsumer
-	// clients select the client ids that must appear on the wire before the load has started.
-	clients []wire.Filter
+	programs     []*wireReaders
+	transactions map[*recorder]*transactions
+	commits      groupCommits
+	// onlyTransformCommits is whether all commits on the topic, other than built-in clients', are one transform's.
+	onlyTransformCommits bool
+	expected             []expectedClient
+	// oneWay is whether a record was sent with acks=0.
+	oneWay, programExited atomic.Bool
 
 	// alive ends when the load is abandoned or has finished.
 	alive context.Context
@@ -53,8 +76,8 @@ type Load struct {
 	abandon func()
 }
 
-// origin knows a load's records.
-type origin interface {
+// identifier recognises a load's records.
+type identifier interface {
 	// identify returns the id of one of the load's records. It is 0 for any other, and for
 	// one that only its place in the final read can tell.
 	identify(workload.Record) int
@@ -63,23 +86,23 @@ type origin interface {
 }
 
 // Start starts a workload on a topic that exists. Its errors wrap harness.ErrInvalid unless the cluster failed.
-func Start(ctx context.Context, stage Stage, topic harness.Topic, parts ...workload.Part) (*Load, error) {
+func Start(ctx context.Context, env *Environment, topic harness.Topic, parts ...workload.Part) (*Load, error) {
 	plan, err := planOf(topic.Name, parts)
 	if err != nil {
 		return nil, fmt.Errorf("%w: load on %s: %w", harness.ErrInvalid, topic.Name, err)
 	}
-	state, err := stage.Cluster.State(ctx)
+	state, err := env.Cluster.State(ctx)
 	if err == nil {
-		err = plan.prepare(ctx, stage.Cluster, state)
+		err = plan.prepare(ctx, env.Cluster, state)
 	}
 	if err != nil {
 		return nil, err
 	}
-	l := &Load{stage: stage, topic: topic, began: stage.now()}
-	stage.Monitor.Expect(topic)
-	l.alive, l.end = context.WithCancel(stage.Cluster.Context())
+	l := &Load{env: env, topic: topic, began: env.Cluster.Now(), transactions: map[*recorder]*transactions{}}
+	env.Monitor.Expect(topic)
+	l.alive, l.end = context.WithCancel(env.Cluster.Context())
 	l.abandon = sync.OnceFunc(l.stop)
-	stage.Cluster.Note("load started; " + state.Topic(topic.Name)[0].String())
+	env.Cluster.Note("load started; " + state.Topic(topic.Name)[0].String())
 	if err := l.start(plan, state); err != nil {
 		l.Abandon()
 		return nil, fmt.Errorf("%w: load on %s: %w", harness.ErrInvalid, topic.Name, err)
@@ -91,13 +114,16 @@ func (l *Load) start(plan plan, state harness.State) error {
 	l.source = l.open(state, evidence.Opened{Name: l.topic.Name, FromWire: plan.fromWire != nil})
 	if plan.fromWire != nil {
 		l.fromWire = l.watchSends(*plan.fromWire)
-		l.origin = l.fromWire
+		l.identifier = l.fromWire
 	} else {
-		l.origin = plan.labels
-		plan.labels.ledger = l.source
+		l.identifier = plan.ids
+		plan.ids.recorder = l.source
+	}
+	if slices.ContainsFunc(plan.producers, isOwn) {
+		l.watchOwnProducers()
 	}
 	for _, spec := range plan.programs {
-		l.programs = append(l.programs, l.watchConsumer(spec))
+		l.programs = append(l.programs, l.watchReaders(spec))
 	}
 	for _, spec := range plan.consumers {
 		if err := l.consume(l.source, spec); err != nil {
@@ -109,8 +135,14 @@ func (l *Load) start(plan plan, state harness.State) error {
 			return err
 		}
 	}
-	for _, spec := range plan.producers {
-		if err := l.produce(spec, plan.labels); err != nil {
+	if own := plan.ownReaders(); own > 0 {
+		l.onlyTransformCommits = own == 1 && slices.ContainsFunc(plan.transforms, func(t workload.Transform) bool { return t.Run != nil }) && len(plan.transforms) == 1
+		l.watchCommits()
+	} else if len(l.groups) > len(plan.consumers) {
+		l.watchCommits() // Your own consumers may read a transform's output.
+	}
+	for i, spec := range plan.producers {
+		if err := l.produce(producerName(plan.producers, i), spec, plan.ids); err != nil {
 			return err
 		}
 	}
@@ -123,19 +155,19 @@ func (l *Load) Topic() harness.Topic { return l.topic }
 // Began is when the load started.
 func (l *Load) Began() time.Duration { return l.began }
 
-func (l *Load) ledgers() []*ledger {
-	ledgers := []*ledger{l.source}
+func (l *Load) recorders() []*recorder {
+	recorders := []*recorder{l.source}
 	for _, t := range l.transforms {
-		ledgers = append(ledgers, t.output)
+		recorders = append(recorders, t.output)
 	}
-	return ledgers
+	return recorders
 }
 
 // Topics returns what the load has seen so far.
 func (l *Load) Topics() []history.Topic {
 	var topics []history.Topic
-	for _, ledger := range l.ledgers() {
-		topics = append(topics, ledger.snapshot())
+	for _, r := range l.recorders() {
+		topics = append(topics, r.snapshot())
 	}
 	return topics
 }
@@ -150,38 +182,23 @@ func (l *Load) stop() {
 	l.end()
 	grace, cancel := context.WithTimeout(context.Background(), cancelGrace)
 	defer cancel()
-	for _, crew := range l.crews() {
-		crew.wait(grace)
+	for _, w := range l.allWorkers() {
+		w.wait(grace)
 	}
-	for _, ledger := range l.ledgers() {
-		ledger.seal()
+	for _, r := range l.recorders() {
+		r.close()
 	}
 }
 
-func (l *Load) crews() (crews []*crew) {
+func (l *Load) allWorkers() (all []*workers) {
 	for _, p := range l.producers {
-		crews = append(crews, p.crew)
+		all = append(all, p.workers)
 	}
 	for _, t := range l.transforms {
-		crews = append(crews, t.crew)
+		all = append(all, t.workers)
 	}
 	for _, g := range l.groups {
-		if g.crew != nil {
-			crews = append(crews, g.crew)
-		}
+		all = append(all, g.workers)
 	}
-	return crews
-}
-
-// Unstarted names a client that has not made its first request yet. It is empty if all have.
-func (l *Load) Unstarted() string {
-	connections := l.stage.Cluster.Trace(l.began).Connections
-	for _, filter := range l.clients {
-		if !slices.ContainsFunc(connections, func(c wire.Connection) bool {
-			return c.Answered+c.Lost > 0 && filter.MatchesClient(c.Client) && isBuiltIn(c.Client) == isBuiltIn(filter.Client)
-		}) {
-			return cmp.Or(filter.Client, "the program")
-		}
-	}
-	return ""
+	return all
 }

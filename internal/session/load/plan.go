@@ -9,12 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
 
 // plan is a load's parts, by kind.
@@ -25,7 +21,7 @@ type plan struct {
 	transforms []workload.Transform
 	programs   []workload.FromWire
 	fromWire   *workload.FromWire
-	labels     *labels
+	ids        *ids
 }
 
 // Validate reports everything that is wrong with a load on any cluster.
@@ -75,12 +71,12 @@ func planOf(topic string, parts []workload.Part) (plan, error) {
 	case sources == 1 && p.fromWire.Identify == nil && len(p.transforms) > 0:
 		problems = append(problems, errors.New("a Transform must know each record's id; set FromWire.Identify"))
 	}
-	p.labels = newLabels(append(formats, workload.Format{})[0])
+	p.ids = newIDs(append(formats, workload.Format{})[0])
 	if err := errors.Join(append(problems, p.checkNames())...); err != nil {
 		return p, err
 	}
 	for _, producer := range p.producers {
-		problems = append(problems, p.labels.check(producer))
+		problems = append(problems, p.ids.check(producer))
 	}
 	return p, errors.Join(problems...)
 }
@@ -124,41 +120,18 @@ func (p plan) prepare(ctx context.Context, cluster *harness.Cluster, state harne
 	return nil
 }
 
-// shareFromStart changes where a share group begins, which is not for its members to say.
-func shareFromStart(ctx context.Context, cluster *harness.Cluster, group string) error {
-	features, err := cluster.Features(ctx)
-	if err != nil {
-		return err
-	}
-	if features["share.version"].Level < 1 {
-		return fmt.Errorf("%w: Kafka %s has share groups turned off; use 4.2 or later", harness.ErrInvalid, cluster.Config().Kafka)
-	}
-	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
-	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}
-	nodes := control.ViewOf(cluster)
-	err = control.Administer(ctx, nodes, request, func(response *kmsg.IncrementalAlterConfigsResponse) error {
-		return probe.Refusal(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
-	})
-	if err != nil {
-		return fmt.Errorf("set up share group %q: %w", group, err)
-	}
-	return cluster.Await(ctx, "every broker to know where the share group starts", func(state harness.State) error {
-		for _, broker := range state.Serving() {
-			response, err := probe.Ask[*kmsg.DescribeConfigsResponse](ctx, nodes.Prober(), probe.Broker(broker.ID), &kmsg.DescribeConfigsRequest{
-				Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group}},
-			})
-			if err != nil {
-				return err
-			}
-			if !slices.ContainsFunc(response.Resources[0].Configs, func(c kmsg.DescribeConfigsResponseResourceConfig) bool {
-				return c.Source == kmsg.ConfigSourceGroupConfig && c.Name == request.Resources[0].Configs[0].Name
-			}) {
-				return fmt.Errorf("node %d does not", broker.ID)
-			}
+// ownReaders counts the parts that read the load's topic and are not built in.
+func (p plan) ownReaders() int {
+	count := len(p.programs)
+	for _, consumer := range p.consumers {
+		if consumer.Consume != nil {
+			count++
 		}
-		return nil
-	})
+	}
+	for _, transform := range p.transforms {
+		if transform.Run != nil {
+			count++
+		}
+	}
+	return count
 }

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"math"
 	"strings"
@@ -37,7 +39,7 @@ func TestABadLoadIsExplained(t *testing.T) {
 
 func TestAnIDIsFoundHoweverItIsWrapped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		own, other, id := newLabels(workload.Format{}), newLabels(workload.Format{}), rapid.IntRange(1, math.MaxInt32).Draw(t, "id")
+		own, other, id := newIDs(workload.Format{}), newIDs(workload.Format{}), rapid.IntRange(1, math.MaxInt32).Draw(t, "id")
 		wrapped := []byte(rapid.String().Draw(t, "before") + own.text(id) + rapid.StringMatching(`[0-9x]*.*`).Draw(t, "after"))
 		for _, record := range []workload.Record{{Key: wrapped}, {Value: wrapped}, {Headers: map[string][]byte{"a": nil, "b": wrapped}}} {
 			if own.identify(record) != id || other.identify(record) != 0 {
@@ -45,4 +47,20 @@ func TestAnIDIsFoundHoweverItIsWrapped(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPaddingKeepsTheIDAndDoesNotCompress(t *testing.T) {
+	for name, format := range map[string]workload.Format{"none": {}, "key": workload.Key(), "json": workload.JSONPath("order.id")} {
+		for _, size := range []int{45, 60, 10_000} {
+			own := newIDs(format)
+			record := own.build(7, workload.Producer{Size: size})
+			var packed bytes.Buffer
+			writer := gzip.NewWriter(&packed)
+			_, _ = writer.Write(record.Value)
+			_ = writer.Close()
+			if len(record.Value) != size || own.identify(record) != 7 || packed.Len() < size*8/10 {
+				t.Errorf("format %s, size %d: %d bytes pack into %d, and have the id %d", name, size, len(record.Value), packed.Len(), own.identify(record))
+			}
+		}
+	}
 }

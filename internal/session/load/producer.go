@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -22,73 +23,89 @@ const (
 
 // producer drives one workload.Producer.
 type producer struct {
-	spec   workload.Producer
-	labels *labels
-	crew   *crew
-	turns  *rate.Limiter
+	name    string
+	spec    workload.Producer
+	ids     *ids
+	workers *workers
+	limiter *rate.Limiter
 	// Its sends have the Producer numbers from firstLane to lastLane.
 	firstLane, lastLane int
-	// underWay has an element for each asynchronous send that has not returned.
-	underWay chan struct{}
+	// inFlight has an element for each asynchronous send that has not returned.
+	inFlight chan struct{}
 }
 
-func (l *Load) produce(spec workload.Producer, labels *labels) error {
+func isOwn(spec workload.Producer) bool { return spec.Publish != nil || spec.Send != nil }
+
+// producerName is what verdicts call one of a load's producers. Several are numbered in the order in which they were given.
+func producerName(all []workload.Producer, i int) string {
+	name := "the built-in producer"
+	if isOwn(all[i]) {
+		name = "your producer"
+	}
+	if len(all) > 1 {
+		name += fmt.Sprintf(" (%d of %d)", i+1, len(all))
+	}
+	return name
+}
+
+func (l *Load) produce(name string, spec workload.Producer, ids *ids) error {
 	perSecond := cmp.Or(spec.Rate, defaultRate)
 	p := &producer{
-		spec: spec, labels: labels, crew: newCrew(l.alive), firstLane: len(labels.lanes) + 1,
-		// Timers are too coarse for high rates, so a late turn may catch up on 10 ms.
-		turns: rate.NewLimiter(rate.Limit(perSecond), max(perSecond/100, 1)),
+		name: name, spec: spec, ids: ids, workers: newWorkers(l.alive), firstLane: len(ids.lanes) + 1,
+		// Timers are too coarse for high rates, so a late send may catch up on 10 ms.
+		limiter: rate.NewLimiter(rate.Limit(perSecond), max(perSecond/100, 1)),
 	}
 	l.producers = append(l.producers, p)
-	lane := func() int {
-		labels.lanes = append(labels.lanes, spec)
-		p.lastLane = len(labels.lanes)
+	lane := func(client string) int {
+		ids.lanes = append(ids.lanes, spec)
+		p.lastLane = l.source.addProducer(history.Producer{Name: name, Client: client, BuiltIn: !isOwn(spec)})
 		return p.lastLane
 	}
 	if spec.Publish != nil {
 		for range max(spec.Concurrency, 1) {
-			own := lane()
-			p.crew.start(func() { p.publishAll(l.alive, own) })
+			own := lane("")
+			p.workers.start(func() { p.publishAll(l.alive, own) })
 		}
 		return nil
 	}
-	send, own := spec.Send, lane()
+	send, client := spec.Send, ""
 	if send == nil {
 		var err error
-		if send, err = l.builtInProducer(spec); err != nil {
+		if send, client, err = l.builtInProducer(spec); err != nil {
 			return err
 		}
 	}
-	p.underWay = make(chan struct{}, cmp.Or(spec.Concurrency, defaultConcurrency))
-	p.crew.start(func() { p.sendAll(l.alive, own, send) })
+	own := lane(client)
+	p.inFlight = make(chan struct{}, cmp.Or(spec.Concurrency, defaultConcurrency))
+	p.workers.start(func() { p.sendAll(l.alive, own, send) })
 	return nil
 }
 
 func (p *producer) publishAll(ctx context.Context, lane int) {
-	for p.turns.Wait(p.crew.working) == nil {
-		if id := p.labels.ledger.beginSend(lane); id != 0 {
-			record := p.labels.build(id, p.spec)
+	for p.limiter.Wait(p.workers.ctx) == nil {
+		if id := p.ids.recorder.beginSend(history.Send{Producer: lane}); id != 0 {
+			record := p.ids.build(id, p.spec)
 			p.end(ctx, id, nil, p.spec.Publish(ctx, record.Key, record.Value))
 		}
 	}
 }
 
 func (p *producer) sendAll(ctx context.Context, lane int, send workload.Send) {
-	for p.turns.Wait(p.crew.working) == nil {
+	for p.limiter.Wait(p.workers.ctx) == nil {
 		select {
-		case <-p.crew.working.Done():
+		case <-p.workers.ctx.Done():
 			return
-		case p.underWay <- struct{}{}:
+		case p.inFlight <- struct{}{}:
 		}
-		id := p.labels.ledger.beginSend(lane)
+		id := p.ids.recorder.beginSend(history.Send{Producer: lane})
 		if id == 0 {
 			return
 		}
 		var once sync.Once
-		send(ctx, p.labels.build(id, p.spec), func(at *history.Position, err error) {
+		send(ctx, p.ids.build(id, p.spec), func(at *history.Position, err error) {
 			once.Do(func() {
 				p.end(ctx, id, at, err)
-				<-p.underWay
+				<-p.inFlight
 			})
 		})
 	}
@@ -97,16 +114,16 @@ func (p *producer) sendAll(ctx context.Context, lane int, send workload.Send) {
 func (p *producer) end(ctx context.Context, id int, at *history.Position, err error) {
 	switch {
 	case err == nil:
-		p.labels.ledger.endSend(id, history.Acknowledged, at, "")
-	case ctx.Err() != nil: // The load gave up on it, so it has not returned of its own accord.
+		p.ids.recorder.endSend(id, history.Acknowledged, at, "")
+	case ctx.Err() != nil: // The load cancelled it, so it counts as not having returned.
 	case slices.ContainsFunc(definite, func(target error) bool { return errors.Is(err, target) }):
-		p.labels.ledger.endSend(id, history.Rejected, nil, err.Error())
+		p.ids.recorder.endSend(id, history.Rejected, nil, err.Error())
 	default:
-		p.labels.ledger.endSend(id, history.Unknown, nil, err.Error())
+		p.ids.recorder.endSend(id, history.Unknown, nil, err.Error())
 	}
 }
 
-// definite are the errors that no attempt to send the same record could have escaped.
+// definite are the errors that every attempt to send the record would have got.
 // NOT_ENOUGH_REPLICAS, say, is not among them: an earlier attempt may have been written.
 var definite = []error{
 	workload.ErrRejected,
@@ -117,7 +134,7 @@ var definite = []error{
 	kerr.InvalidTopicException,
 }
 
-func (l *Load) builtInProducer(spec workload.Producer) (workload.Send, error) {
+func (l *Load) builtInProducer(spec workload.Producer) (_ workload.Send, id string, _ error) {
 	own := map[workload.Acks][]kgo.Opt{
 		workload.AcksLeader: {kgo.RequiredAcks(kgo.LeaderAck())},
 		workload.AcksNone:   {kgo.RequiredAcks(kgo.NoAck())},
@@ -125,23 +142,26 @@ func (l *Load) builtInProducer(spec workload.Producer) (workload.Send, error) {
 	if len(own) > 0 || spec.NoIdempotence {
 		own = append(own, kgo.DisableIdempotentWrite())
 	}
-	options, err := l.clientOptions("producer", own, spec.Options)
+	if spec.Acks == workload.AcksNone {
+		l.oneWay.Store(true)
+	}
+	options, id, err := l.clientOptions("producer", append(own, l.writeOptions(l.topic.Name, spec.Size)...), spec.Options)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	var client *kgo.Client
-	var incarnation context.Context
+	var topicContext context.Context
 	return func(ctx context.Context, record workload.Record, done func(*history.Position, error)) {
 		// franz-go refuses a topic that was created again, so that one gets a new client.
-		if client == nil || incarnation.Err() != nil {
-			incarnation = l.source.incarnation()
+		if client == nil || topicContext.Err() != nil {
+			topicContext = l.source.topicContext()
 			opened, err := kgo.NewClient(options...)
 			if err != nil {
 				done(nil, err)
 				return
 			}
 			client = opened
-			context.AfterFunc(incarnation, opened.Close)
+			context.AfterFunc(topicContext, opened.Close)
 		}
 		client.Produce(ctx, toKafka(l.topic.Name, record), func(sent *kgo.Record, err error) {
 			if spec.Acks == workload.AcksNone {
@@ -150,5 +170,5 @@ func (l *Load) builtInProducer(spec workload.Producer) (workload.Send, error) {
 				done(new(positionOf(sent)), err)
 			}
 		})
-	}, nil
+	}, id, nil
 }

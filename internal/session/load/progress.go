@@ -1,6 +1,11 @@
 package load
 
-import "github.com/kraftchaos/kraftchaos/harness/history"
+import (
+	"slices"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+)
 
 // Measure is a kind of progress.
 type Measure string
@@ -34,24 +39,43 @@ func (l *Load) Counter(measure Measure) func() int {
 }
 
 func (l *Load) deliveries() (count int) {
-	for _, ledger := range l.ledgers() {
-		ledger.read(func(t *history.Topic) { count += len(t.Deliveries) + len(ledger.unplaced) })
+	for _, r := range l.recorders() {
+		r.read(func(t *history.Topic) { count += len(t.Deliveries) + len(r.unidentified) })
 	}
 	return count
 }
 
 // Makes reports whether the load can still make a kind of progress.
 func (l *Load) Makes(measure Measure) bool {
-	return l.alive.Err() == nil && (measure == Acks || len(l.groups) > 0)
+	return l.alive.Err() == nil && (measure == Acks || len(l.groups)+len(l.programs) > 0)
 }
 
 // Obstacle says why the cluster cannot serve a kind of progress now. It is empty if it can.
-func (l *Load) Obstacle(measure Measure) string {
-	needs := []string{l.topic.Name}
+func (l *Load) Obstacle(measure Measure) string { return l.env.Monitor.Obstacle(l.demand(measure)) }
+
+// demand is what any of the load's clients may need for a kind of progress.
+func (l *Load) demand(measure Measure) checks.Demand {
+	demand := checks.Demand{Topics: []string{l.topic.Name}, Partition: checks.AnyPartition, Produces: true}
+	l.source.read(func(t *history.Topic) { demand.Coordinators = len(t.Transactions) > 0 })
 	if measure == Deliveries {
-		for _, ledger := range l.ledgers() {
-			needs = append(needs, ledger.name, coordinators)
+		demand.Consumes, demand.Coordinators = true, true
+		for _, t := range l.transforms {
+			demand.Topics = append(demand.Topics, t.output.name)
 		}
 	}
-	return l.stage.Monitor.Obstacle(needs...)
+	return demand
+}
+
+// LastFailure returns the error of the latest send that failed, if no later one was acknowledged. rejected is whether a broker
+// definitely refused it, and builtIn whether a built-in producer sent it.
+func (l *Load) LastFailure() (failure string, rejected, builtIn bool) {
+	l.source.read(func(t *history.Topic) {
+		for _, send := range slices.Backward(t.Sends) {
+			if send.End != 0 {
+				failure, rejected, builtIn = send.Error, send.Outcome == history.Rejected, t.Producers[send.Producer-1].BuiltIn
+				return
+			}
+		}
+	})
+	return failure, rejected, builtIn
 }

@@ -4,38 +4,37 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
 )
-
-// transactionHeader has the number of the transaction that wrote a record.
-const transactionHeader = "kraftchaos-transaction"
 
 // transactionTimeout frees readers soon from a transaction whose producer is gone.
 const transactionTimeout = 10 * time.Second
 
 // transform drives one workload.Transform.
 type transform struct {
-	spec   workload.Transform
-	origin origin
-	output *ledger
-	crew   *crew
+	spec       workload.Transform
+	identifier identifier
+	output     *recorder
+	workers    *workers
+	// begun counts the built-in loop's transactions.
+	begun int
 }
 
-func (l *Load) transform(output *ledger, spec workload.Transform) error {
-	t := &transform{spec: spec, origin: l.origin, output: output, crew: newCrew(l.alive)}
+func (l *Load) transform(output *recorder, spec workload.Transform) error {
+	t := &transform{spec: spec, identifier: l.identifier, output: output, workers: newWorkers(l.alive)}
 	l.transforms = append(l.transforms, t)
-	l.stage.Monitor.Expect(harness.Topic{Name: spec.To})
-	run := spec.Run
+	l.env.Monitor.Expect(harness.Topic{Name: spec.To})
+	run, self := spec.Run, history.Producer{Name: "your transform"}
 	if run == nil {
 		group := cmp.Or(spec.Group, uniqueName("transform"))
-		options, err := l.clientOptions("transform", append(l.groupTimers(),
+		options, id, err := l.clientOptions("transform", append(slices.Concat(l.groupTimers(), l.writeOptions(spec.To, 0)),
 			kgo.TransactionalID(group), kgo.TransactionTimeout(transactionTimeout), kgo.ConsumerGroup(group), kgo.ConsumeTopics(l.topic.Name),
 			kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		), spec.Options)
@@ -43,8 +42,11 @@ func (l *Load) transform(output *ledger, spec workload.Transform) error {
 			return err
 		}
 		run = func(ctx context.Context) error { return t.run(ctx, options) }
+		self = history.Producer{Name: "the built-in transform", Client: id, BuiltIn: true}
 	}
-	l.supervise(t.crew, "the transform into "+spec.To, l.source, spec.Run == nil, run)
+	output.addProducer(self)
+	l.watchWrites(output, l.topic.Name, func(_ wire.Exchange, _ wire.Partition, records []*kgo.Record) []int { return l.identifyAll(records) }, nil)
+	l.supervise(t.workers, "the transform into "+spec.To, l.source, spec.Run == nil, run)
 	for _, consumer := range spec.Consumers {
 		if err := l.consume(output, consumer); err != nil {
 			return err
@@ -54,7 +56,7 @@ func (l *Load) transform(output *ledger, spec workload.Transform) error {
 }
 
 func (t *transform) run(ctx context.Context, options []kgo.Opt) error {
-	ending, cancel := lingering(ctx)
+	ending, cancel := withGrace(ctx)
 	defer cancel()
 	session, err := kgo.NewGroupTransactSession(append(slices.Clone(options), kgo.WithContext(ending))...)
 	if err != nil {
@@ -73,29 +75,25 @@ func (t *transform) copy(ctx context.Context, session *kgo.GroupTransactSession,
 	if err := session.Begin(); err != nil {
 		return err
 	}
-	var ids []int
-	var outputs []workload.Record
+	written := kgo.AbortingFirstErrPromise(session.Client())
 	for _, record := range records {
-		if input := fromKafka(record); t.origin.identify(input) != 0 {
-			ids, outputs = append(ids, t.origin.identify(input)), append(outputs, input)
+		if input := fromKafka(record); t.identifier.identify(input) != 0 {
+			session.Produce(ctx, toKafka(t.spec.To, input), written.Promise())
 		}
 	}
-	number := t.output.beginTransaction(ids)
-	written := kgo.AbortingFirstErrPromise(session.Client())
-	for _, output := range outputs {
-		record := toKafka(t.spec.To, output)
-		record.Headers = append(record.Headers, kgo.RecordHeader{Key: transactionHeader, Value: []byte(strconv.Itoa(number))})
-		session.Produce(ctx, record, written.Promise())
-	}
-	wanted := written.Err() == nil && (t.spec.AbortEvery == 0 || number%t.spec.AbortEvery != 0)
-	committed, err := session.End(ctx, kgo.TransactionEndTry(wanted))
-	switch {
-	case err != nil && wanted:
-		t.output.endTransaction(number, history.Unknown)
-	case committed:
-		t.output.endTransaction(number, history.Acknowledged)
-	default:
-		t.output.endTransaction(number, history.Rejected)
-	}
+	t.begun++
+	commit := written.Err() == nil && (t.spec.AbortEvery == 0 || t.begun%t.spec.AbortEvery != 0)
+	_, err := session.End(ctx, kgo.TransactionEndTry(commit))
 	return err
+}
+
+// committed returns, by partition, the offset in the input that its transactions have committed.
+func (t *transform) committed() map[int]int64 {
+	offsets := map[int]int64{}
+	t.output.read(func(topic *history.Topic) {
+		for _, commit := range topic.InputCommits {
+			offsets[commit.Position.Partition] = commit.Position.Offset
+		}
+	})
+	return offsets
 }

@@ -1,52 +1,96 @@
 package load
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/harness/workload"
 )
 
 // entries gives each record of the log to a send: by its name, or to the send that was acknowledged
-// at its offset, or else to one of the same payload that may have been written anywhere.
+// at its offset, or else to an attempt with the same payload that may have been written anywhere.
 func (w *wireSends) entries(records []harness.Record) []history.Entry {
-	sends := w.ledger.snapshot().Sends
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	type claim struct {
-		history.Position
-		payload
-	}
-	claims, loose := map[claim]history.Send{}, map[payload][]int{}
-	for i, send := range sends {
-		of := w.sends[i].payload
-		switch key := (claim{send.Position, of}); {
-		case send.Placed && send.End > claims[key].End: // The earlier of two was truncated.
-			claims[key] = send
-		case !send.Placed && send.Outcome == history.Acknowledged:
-			loose[of] = slices.Insert(loose[of], 0, send.ID)
-		case !send.Placed && send.Outcome == history.Unknown:
-			loose[of] = append(loose[of], send.ID)
+	ids, found := make([]int, len(records)), make([]bool, len(w.sends)+1)
+	for i, record := range records {
+		if name, named := w.nameOf(fromLog(record)); named {
+			ids[i] = w.byName[name]
 		}
+		// Of two sends that were acknowledged at one offset, the earlier was truncated.
+		if id := w.byPosition[history.Position{Partition: record.Partition, Offset: record.Offset}]; ids[i] == 0 && id != 0 && w.sends[id-1].payload == payloadOf(fromLog(record)) {
+			ids[i] = id
+		}
+		found[ids[i]] = true
 	}
+	unplaced := w.unplacedAttempts(found)
 	var entries []history.Entry
-	for _, record := range records {
-		of, id := payloadOf(fromLog(record)), 0
-		if name, hasName := w.nameOf(fromLog(record)); hasName {
-			id = w.byName[name]
+	for i, record := range records {
+		if key := (unplacedKey{record.Partition, payloadOf(fromLog(record))}); ids[i] == 0 && len(unplaced[key]) > 0 {
+			ids[i], unplaced[key] = unplaced[key][0], unplaced[key][1:]
 		}
-		id = cmp.Or(id, claims[claim{history.Position{Partition: record.Partition, Offset: record.Offset}, of}].ID)
-		if id == 0 && len(loose[of]) > 0 {
-			id, loose[of] = loose[of][0], loose[of][1:]
-		}
-		// The program sent this payload once, so a copy that nothing else explains is its client's.
-		if same := w.byPayload[of]; id == 0 && len(same) == 1 && w.sends[same[0]-1].reported && w.sends[same[0]-1].attempts > 1 {
-			id = same[0]
-		}
-		if id != 0 {
-			entries = append(entries, entryOf(id, record))
+		if ids[i] != 0 {
+			entries = append(entries, entryOf(ids[i], record))
 		}
 	}
 	return entries
+}
+
+type unplacedKey struct {
+	partition int
+	payload   payload
+}
+
+// unplacedAttempts lists who may have written each payload, so that the likeliest come first and no breach is invented:
+// acknowledged sends that were not found, then failed ones, and last further copies.
+func (w *wireSends) unplacedAttempts(found []bool) map[unplacedKey][]int {
+	var ranks [3]map[unplacedKey][]int
+	for i := range ranks {
+		ranks[i] = map[unplacedKey][]int{}
+	}
+	for i, send := range w.sends {
+		for n, partition := range slices.Backward(send.maybe) {
+			rank := 2
+			if last := n == len(send.maybe)-1; last && !found[i+1] && (send.promised || !send.failing) && len(send.acked) == 0 {
+				rank = 0
+			} else if last && !found[i+1] {
+				rank = 1
+			}
+			key := unplacedKey{partition, send.payload}
+			ranks[rank][key] = append(ranks[rank][key], i+1)
+		}
+	}
+	for _, later := range ranks[1:] {
+		for key, ids := range later {
+			ranks[0][key] = append(ranks[0][key], ids...)
+		}
+	}
+	return ranks[0]
+}
+
+func (w *wireSends) identify(record workload.Record) int {
+	name, named := w.nameOf(record)
+	if !named {
+		return 0
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.byName[name]
+}
+
+// matchByOrder pairs equal payloads in order, for a consumer that tells no offsets.
+func (w *wireSends) matchByOrder(record workload.Record, consumer int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key := consumed{consumer, payloadOf(record)}
+	ids := w.byPayload[key.payload]
+	for range ids {
+		w.matched[key]++
+		// A send that brokers only ever rejected cannot be the one that was read.
+		if id := ids[(w.matched[key]-1)%len(ids)]; !w.sends[id-1].failing || len(w.sends[id-1].maybe) > 0 {
+			return id
+		}
+	}
+	return 0
 }

@@ -1,7 +1,7 @@
 package load
 
 import (
-	"context"
+	"cmp"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -12,52 +12,69 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
-	"github.com/kraftchaos/kraftchaos/internal/proxy/tap"
 )
 
-// wireSends takes a topic's sends from the Produce requests of a program.
+// wireSends takes a topic's sends from the Produce requests of a program, and from what the program reports.
 type wireSends struct {
-	ledger *ledger
-	spec   workload.FromWire
+	recorder *recorder
+	// name is FromWire.Identify, and may be nil.
+	name func(workload.Record) (string, bool)
 
 	mu sync.Mutex
 	// sends is indexed by id-1.
 	sends []wireSend
-	// attempts are the sends in each request that is not settled.
+	// attempts are the sends in each request that awaits its reply.
 	attempts map[attempt][]int
-	// A record is one that was sent before if it has the same name, or the same place in an idempotent producer's sequence.
+	// A record is a retry if it has an earlier one's name, or its place in an idempotent producer's sequence, or the payload of one that failed.
 	byName     map[string]int
 	bySequence map[sequence]int
+	failed     map[payload][]int
 	byPayload  map[payload][]int
-	lanes      map[lane]int
-	// reporting is whether the program tells of each send. Then equal payloads are one send until it has.
-	reporting bool
-	guessed   map[guess]int
+	byPosition map[history.Position]int
+	// unreported and unsent are, by the hash of their value, the sends that so far only the wire or only the program has told of.
+	unreported, unsent map[uint64][]int
+	lanes              map[lane]int
+	// lastLane is the Send.Producer of the latest request. unnamed marks one that was made for reports before any request.
+	lastLane int
+	unnamed  bool
+	// lastAck is, for each client and partition, the exchange that was last acknowledged.
+	lastAck map[route]int
+	matched map[consumed]int
 }
 
 type wireSend struct {
-	payload  payload
-	attempts int
-	// doubtful is whether an earlier attempt may have been written. reported is whether the program has told of it.
-	doubtful, reported bool
+	payload payload
+	// from and exchange are those of its latest attempt. exchange is 0 until it has one.
+	from     lane
+	exchange int
+	// acked are the offsets at which it was acknowledged. maybe has the partition of each attempt that may have been written at an unknown offset.
+	acked []history.Position
+	maybe []int
+	// failing is whether its latest attempt failed.
+	failing bool
+	// reported is whether the program has told of it, and promised whether it called it a success.
+	reported, promised bool
 }
 
 type (
-	// payload is a hash of a record's key and value.
-	payload uint64
-	attempt struct{ exchange, partition int }
-	// lane is an idempotent producer, or else a connection.
+	// payload has hashes of a record's key and value.
+	payload struct{ key, value uint64 }
+	// lane is a stream whose records stay in order: an idempotent producer, or else a connection.
 	lane struct {
-		producer   int64
+		client     string
+		producer   producerEpoch
 		connection int
 	}
 	sequence struct {
-		producer                 int64
-		epoch, partition, number int
-		payload                  payload
+		producer          producerEpoch
+		partition, number int
+		payload           payload
 	}
-	guess struct {
+	route struct {
+		client    string
+		partition int
+	}
+	consumed struct {
 		consumer int
 		payload  payload
 	}
@@ -66,92 +83,138 @@ type (
 var payloadSeed = maphash.MakeSeed()
 
 func payloadOf(record workload.Record) payload {
-	return payload(maphash.Comparable(payloadSeed, [2]uint64{maphash.Bytes(payloadSeed, record.Key), maphash.Bytes(payloadSeed, record.Value)}))
+	return payload{maphash.Bytes(payloadSeed, record.Key), maphash.Bytes(payloadSeed, record.Value)}
 }
 
-// selects reports whether a client is the program's.
-func selects(spec workload.FromWire, client string) bool {
-	return !isBuiltIn(client) && wire.Filter{Client: spec.Client}.MatchesClient(client)
-}
-
-func (l *Load) watch(spec workload.FromWire, watcher tap.Watcher) {
-	watcher.Topic = l.topic.Name
-	l.clients = append(l.clients, wire.Filter{Client: spec.Client})
-	context.AfterFunc(l.alive, control.ViewOf(l.stage.Cluster).Watch(watcher))
-}
-
-func (l *Load) watchSends(spec workload.FromWire) *wireSends {
-	w := &wireSends{
-		ledger: l.source, spec: spec, attempts: map[attempt][]int{}, byName: map[string]int{}, bySequence: map[sequence]int{},
-		byPayload: map[payload][]int{}, lanes: map[lane]int{}, guessed: map[guess]int{},
+func newWireSends(r *recorder, name func(workload.Record) (string, bool)) *wireSends {
+	return &wireSends{
+		recorder: r, name: name, attempts: map[attempt][]int{}, byName: map[string]int{}, bySequence: map[sequence]int{}, failed: map[payload][]int{},
+		byPayload: map[payload][]int{}, byPosition: map[history.Position]int{}, unreported: map[uint64][]int{}, unsent: map[uint64][]int{},
+		lanes: map[lane]int{}, lastAck: map[route]int{}, matched: map[consumed]int{},
 	}
-	l.watch(spec, tap.Watcher{Produced: w.produced, Settled: w.settled})
-	return w
 }
 
-func (w *wireSends) produced(e wire.Exchange, p wire.Partition, records []*kgo.Record) {
-	if !selects(w.spec, e.Client) {
-		return
-	}
+// produced returns the id of each record in a batch.
+func (w *wireSends) produced(e wire.Exchange, p wire.Partition, records []*kgo.Record) []int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ids := make([]int, len(records))
+	from := lane{client: e.Client, connection: e.Connection}
+	if p.Producer != nil {
+		from = lane{client: e.Client, producer: producerEpoch{p.Producer.ID, p.Producer.Epoch}}
+	}
+	producer, ids := w.producerOf(from), make([]int, len(records))
 	for i, produced := range records {
 		record := fromKafka(produced)
-		from, place := lane{connection: e.Connection}, sequence{payload: payloadOf(record)}
+		of, id := payloadOf(record), 0
+		name, named := w.nameOf(record)
+		var place sequence
 		if p.Producer != nil {
-			from, place = lane{producer: p.Producer.ID}, sequence{p.Producer.ID, p.Producer.Epoch, p.Number, p.Producer.Sequence + i, place.payload}
+			place = sequence{from.producer, p.Number, p.Producer.Sequence + i, of}
 		}
-		name, hasName := w.nameOf(record)
-		switch {
-		case hasName:
-			ids[i] = w.byName[name]
-		case p.Producer != nil && w.bySequence[place] != 0:
-			ids[i] = w.bySequence[place]
-		case w.reporting:
-			ids[i] = w.unreported(place.payload)
+		if named {
+			id = w.byName[name]
+		} else if id = w.bySequence[place]; id == 0 {
+			id = w.takeFailed(of, from, p.Number)
 		}
-		if ids[i] == 0 {
-			ids[i] = w.begin(from, place.payload)
+		if id == 0 {
+			id = w.takeUnsent(of)
 		}
-		if hasName {
-			w.byName[name] = ids[i]
+		if id == 0 {
+			if id = w.begin(history.Send{Producer: producer, Position: history.Position{Partition: p.Number}, Routed: true}, of, named); id == 0 {
+				continue
+			}
+			w.unreported[of.value] = append(w.unreported[of.value], id)
+		}
+		send := &w.sends[id-1]
+		if send.exchange == 0 && send.reported {
+			w.recorder.editSend(id, func(s *history.Send) { s.Producer, s.Position.Partition, s.Routed = producer, p.Number, true })
+			if send.payload != of { // The report had no key, or was not exact.
+				send.payload, w.byPayload[of] = of, append(w.byPayload[of], id)
+			}
+		}
+		send.from, send.exchange, send.failing, ids[i] = from, e.ID, false, id
+		if named {
+			w.byName[name] = id
 		} else if p.Producer != nil {
-			w.bySequence[place] = ids[i]
+			w.bySequence[place] = id
 		}
 	}
 	w.attempts[attempt{e.ID, p.Number}] = ids
+	return ids
 }
 
 func (w *wireSends) nameOf(record workload.Record) (string, bool) {
-	if w.spec.Identify == nil {
+	if w.name == nil {
 		return "", false
 	}
-	return w.spec.Identify(record)
+	return w.name(record)
 }
 
-func (w *wireSends) begin(from lane, of payload) int {
-	if w.lanes[from] == 0 {
-		w.lanes[from] = len(w.lanes) + 1
+// producerOf returns the Send.Producer of a lane. A producer keeps its order when its epoch rises.
+func (w *wireSends) producerOf(from lane) int {
+	if from.producer.epoch = 0; w.lanes[from] == 0 {
+		number := 0
+		if w.unnamed {
+			number, w.unnamed = w.lastLane, false
+		}
+		w.lanes[from] = w.recorder.putProducer(number, func(p *history.Producer) { *p = history.Producer{Name: clientName(from.client), Client: from.client} })
 	}
-	id := w.ledger.beginSend(w.lanes[from])
+	w.lastLane = w.lanes[from]
+	return w.lastLane
+}
+
+func clientName(id string) string { return "client " + cmp.Or(id, "with no id") }
+
+func (w *wireSends) begin(send history.Send, of payload, named bool) int {
+	if equal := w.byPayload[of]; len(equal) > 0 && !named {
+		send.Equals = equal[len(equal)-1]
+	}
+	id := w.recorder.beginSend(send)
 	if id != 0 {
 		w.sends, w.byPayload[of] = append(w.sends, wireSend{payload: of}), append(w.byPayload[of], id)
 	}
 	return id
 }
 
-func (w *wireSends) unreported(of payload) int {
-	if ids := w.byPayload[of]; len(ids) > 0 && !w.sends[ids[len(ids)-1]-1].reported {
-		return ids[len(ids)-1]
+// takeFailed returns the failed send that a record repeats, or 0.
+func (w *wireSends) takeFailed(of payload, from lane, partition int) int {
+	candidates := slices.DeleteFunc(w.failed[of], func(id int) bool {
+		send := w.sends[id-1]
+		// A program that sends equal records anyway has given up on one once it has gone on to others.
+		abandoned := len(w.byPayload[of]) > 1 && w.lastAck[route{send.from.client, partition}] > send.exchange && send.from.client == from.client
+		return !send.failing || send.reported && !send.promised || abandoned
+	})
+	// An idempotent producer repeats its sequence numbers, until it gets a new id or epoch.
+	i := slices.IndexFunc(candidates, func(id int) bool { return from.connection != 0 || w.sends[id-1].from != from })
+	if i < 0 {
+		if w.failed[of] = candidates; len(candidates) == 0 {
+			delete(w.failed, of)
+		}
+		return 0
 	}
-	return 0
+	id := candidates[i]
+	w.failed[of] = slices.Delete(candidates, i, i+1)
+	w.recorder.editSend(id, func(s *history.Send) { s.Resent = true })
+	return id
 }
 
 // refusals are the errors that a broker gives only before it appends.
 var refusals = []*kerr.Error{
 	kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidRequiredAcks, kerr.InvalidTopicException,
 	kerr.NotEnoughReplicas, kerr.TopicAuthorizationFailed, kerr.InvalidTimestamp,
+}
+
+// outcomeOf is what one attempt came to. With acks=0 a record counts as acknowledged once it is sent, as it does for its client.
+func outcomeOf(e wire.Exchange, p wire.Partition) (_ history.Outcome, failure string) {
+	switch {
+	case e.Fate == wire.Lost:
+		return history.Unknown, "no reply"
+	case p.Error == 0:
+		return history.Acknowledged, ""
+	case e.Note == "" && slices.Contains(refusals, kerr.TypedErrorForCode(int16(p.Error))): // A fault may make an error up after the broker's work.
+		return history.Rejected, p.Error.String()
+	}
+	return history.Unknown, p.Error.String()
 }
 
 func (w *wireSends) settled(e wire.Exchange) {
@@ -161,85 +224,36 @@ func (w *wireSends) settled(e wire.Exchange) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range e.Partitions {
-		if p.Topic != w.ledger.name {
+		if p.Topic != w.recorder.name {
 			continue
 		}
-		outcome, failure := history.Unknown, "no reply"
-		if e.Fate == wire.Answered && p.Error == 0 {
-			outcome, failure = history.Acknowledged, ""
-		} else if e.Fate == wire.Answered {
-			// A fault may have made the error up after the broker's work.
-			if failure = p.Error.String(); e.Note == "" && slices.Contains(refusals, kerr.TypedErrorForCode(int16(p.Error))) {
-				outcome = history.Rejected
-			}
-		}
+		outcome, failure := outcomeOf(e, p)
 		for i, id := range w.attempts[attempt{e.ID, p.Number}] {
-			if id == 0 {
-				continue
+			if id != 0 {
+				w.settle(id, outcome, offsetIn(p, i), p.Number, failure)
 			}
-			send, own := &w.sends[id-1], outcome
-			send.attempts++
-			if send.doubtful = send.doubtful || outcome != history.Rejected; send.doubtful && outcome == history.Rejected {
-				own = history.Unknown
-			}
-			w.ledger.endSend(id, own, offsetIn(p, i), failure)
 		}
-		delete(w.attempts, attempt{e.ID, p.Number})
+		if delete(w.attempts, attempt{e.ID, p.Number}); outcome == history.Acknowledged {
+			w.lastAck[route{e.Client, p.Number}] = e.ID
+		}
 	}
 }
 
-func offsetIn(p wire.Partition, index int) *history.Position {
-	if p.Offset < 0 {
-		return nil
-	}
-	return &history.Position{Partition: p.Number, Offset: p.Offset + int64(index)}
-}
-
-// ReportSend records what a program says of one of its sends, beside what the wire showed.
-// It does nothing unless the load takes its sends from the wire. at may be nil.
-func (l *Load) ReportSend(record workload.Record, at *history.Position, err error) {
-	w := l.fromWire
-	if w == nil {
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.reporting = true
-	id := w.unreported(payloadOf(record))
-	if id == 0 {
-		// It never reached the wire, and so has no place in any order.
-		if id = w.begin(lane{connection: -len(w.sends) - 1}, payloadOf(record)); id == 0 {
-			return
-		}
-	}
+func (w *wireSends) settle(id int, outcome history.Outcome, at *history.Position, partition int, failure string) {
 	send := &w.sends[id-1]
-	switch send.reported = true; {
-	case err == nil:
-		w.ledger.endSend(id, history.Acknowledged, at, "")
-	case send.attempts == 0 || send.doubtful: // Otherwise the wire showed each attempt rejected, which says more.
-		w.ledger.endSend(id, history.Unknown, nil, err.Error())
+	if at != nil {
+		send.acked, w.byPosition[*at] = append(send.acked, *at), id
+	} else if outcome != history.Rejected {
+		send.maybe = append(send.maybe, partition)
 	}
-}
-
-func (w *wireSends) identify(record workload.Record) int {
-	name, hasName := w.nameOf(record)
-	if !hasName {
-		return 0
+	if outcome == history.Rejected && len(send.maybe) > 0 {
+		outcome = history.Unknown
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.byName[name]
-}
-
-// guess deals the sends of one payload in turn to a consumer that tells no offsets.
-func (w *wireSends) guess(record workload.Record, consumer int) int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	key := guess{consumer, payloadOf(record)}
-	ids := w.byPayload[key.payload]
-	if len(ids) == 0 {
-		return 0
+	if send.failing = outcome != history.Acknowledged; send.failing {
+		w.failed[send.payload] = append(w.failed[send.payload], id)
 	}
-	w.guessed[key]++
-	return ids[(w.guessed[key]-1)%len(ids)]
+	// An acknowledgement is a promise, which no later attempt takes back.
+	if first := len(send.acked) == 1 && at != nil; first || len(send.acked) == 0 && (!send.promised || !send.failing) {
+		w.recorder.endSend(id, outcome, at, failure)
+	}
 }

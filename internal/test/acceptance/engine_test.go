@@ -132,7 +132,8 @@ func TestStopReturnsWhenTheEngineDoesNotKillContainers(t *testing.T) {
 		}
 		proxy.ServeHTTP(w, r)
 	})}
-	dir, err := os.MkdirTemp("", "engine") //nolint:usetesting // The path of t.TempDir is too long for a socket.
+	// The path of t.TempDir is too long for a socket.
+	dir, err := os.MkdirTemp("", "engine")
 	g.Expect(err).NotTo(HaveOccurred())
 	defer os.RemoveAll(dir)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/socket")

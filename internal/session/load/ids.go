@@ -4,36 +4,39 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"maps"
+	mathrand "math/rand/v2"
 	"slices"
 	"strconv"
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/workload"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
 )
 
-// labels are the ids of a load's own records, as text.
-type labels struct {
+// ids builds a load's own records, and recognises them by the id in their text.
+type ids struct {
 	// prefix tells this load's records from any other's.
-	prefix string
-	format workload.Format
-	ledger *ledger
-	// lanes has the producer behind each Send.Producer, counted from 1. It is whole before the first is read.
+	prefix   string
+	format   workload.Format
+	recorder *recorder
+	// lanes has the producer behind each Send.Producer, counted from 1. It is complete before the final read.
 	lanes []workload.Producer
 }
 
-// labelEnd keeps a digit that follows in a wrapped payload out of the number.
-const labelEnd = "x"
+// idEnd keeps a digit that follows in a wrapped payload out of the number.
+const idEnd = "x"
 
-func newLabels(format workload.Format) *labels {
-	return &labels{prefix: builtInPrefix + rand.Text()[:8] + "-", format: format}
+func newIDs(format workload.Format) *ids {
+	return &ids{prefix: checks.BuiltInPrefix + rand.Text()[:8] + "-", format: format}
 }
 
-func (l *labels) text(id int) string { return l.prefix + strconv.Itoa(id) + labelEnd }
+func (l *ids) text(id int) string { return l.prefix + strconv.Itoa(id) + idEnd }
 
-func (l *labels) build(id int, by workload.Producer) workload.Record {
+func (l *ids) build(id int, by workload.Producer) workload.Record {
 	label := l.text(id)
 	record := workload.Record{Key: []byte(label), Value: []byte(label)}
 	if l.format.Build != nil {
@@ -42,14 +45,32 @@ func (l *labels) build(id int, by workload.Producer) workload.Record {
 	if by.Keys > 0 {
 		record.Key = []byte("key-" + strconv.Itoa(id%by.Keys))
 	}
-	if missing := by.Size - len(record.Value); missing > 0 {
-		record.Value = slices.Concat(record.Value, bytes.Repeat([]byte{' '}, missing))
+	if len(record.Value) < by.Size {
+		record.Value = pad(record.Value, label, by.Size, id)
 	}
 	return record
 }
 
+// pad brings a value to a size with text that does not compress, and keeps it readable. A bare id is followed by the text, and
+// a JSON object gets it in a field. Any other value can only be followed by spaces, as its encoding is unknown.
+func pad(value []byte, label string, size, seed int) []byte {
+	const alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&'()*+,-./:;<=>?@[]^_`{|}~"
+	before, after := append(slices.Clip(value), ' '), ""
+	if string(value) != label {
+		object, isObject := bytes.CutSuffix(value, []byte("}"))
+		if before, after = append(slices.Clip(object), `,"padding":"`...), `"}`; !isObject || len(before)+len(after) > size || !json.Valid(append(slices.Clip(before), after...)) {
+			return append(slices.Clip(value), bytes.Repeat([]byte{' '}, size-len(value))...)
+		}
+	}
+	padded, random := append(make([]byte, 0, size), before...), mathrand.NewPCG(uint64(seed), 0)
+	for len(padded) < size-len(after) {
+		padded = append(padded, alphabet[random.Uint64()%uint64(len(alphabet))])
+	}
+	return append(padded, after...)
+}
+
 // check refuses a producer whose records could not be recognised afterwards.
-func (l *labels) check(by workload.Producer) error {
+func (l *ids) check(by workload.Producer) error {
 	sample := l.build(1, by)
 	switch {
 	case by.Publish != nil && len(sample.Headers) > 0:
@@ -60,7 +81,7 @@ func (l *labels) check(by workload.Producer) error {
 	return nil
 }
 
-func (l *labels) identify(record workload.Record) int {
+func (l *ids) identify(record workload.Record) int {
 	if l.format.Identify != nil {
 		if label, ok := l.format.Identify(record); ok {
 			return l.search([]byte(label))
@@ -74,9 +95,9 @@ func (l *labels) identify(record workload.Record) int {
 	return id
 }
 
-func (l *labels) search(text []byte) int {
+func (l *ids) search(text []byte) int {
 	_, rest, _ := bytes.Cut(text, []byte(l.prefix))
-	digits, _, ended := bytes.Cut(rest, []byte(labelEnd))
+	digits, _, ended := bytes.Cut(rest, []byte(idEnd))
 	if !ended {
 		return 0
 	}
@@ -84,8 +105,8 @@ func (l *labels) search(text []byte) int {
 	return int(id)
 }
 
-func (l *labels) entries(records []harness.Record) []history.Entry {
-	sends := l.ledger.snapshot().Sends
+func (l *ids) entries(records []harness.Record) []history.Entry {
+	sends := l.recorder.snapshot().Sends
 	return entriesOf(records, l.identify, func(id int, record workload.Record) bool {
 		if l.format.Intact != nil {
 			return l.format.Intact(l.text(id), record)
@@ -116,9 +137,8 @@ func entriesOf(records []harness.Record, identify func(workload.Record) int, int
 }
 
 func entryOf(id int, record harness.Record) history.Entry {
-	transaction, _ := strconv.ParseInt(string(record.Headers[transactionHeader]), 10, 32)
 	return history.Entry{
 		ID: id, Position: history.Position{Partition: record.Partition, Offset: record.Offset},
-		Transaction: int32(transaction), Transactional: record.Transaction != "", Aborted: record.Transaction == harness.Aborted,
+		Transactional: record.Transaction != "", Aborted: record.Transaction == harness.Aborted,
 	}
 }

@@ -1,0 +1,209 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/kraftchaos/kraftchaos/harness/history"
+	"github.com/kraftchaos/kraftchaos/internal/checks"
+	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
+)
+
+// RecoversWithin is broken if, around a fault, any producer waits longer than limit for an acknowledgement on any partition,
+// or any group for a record that is there. A wait that is that long only because the cluster could not serve is inconclusive.
+func RecoversWithin(limit time.Duration) Check {
+	return Check{
+		Name:    "recovers-within " + limit.String(),
+		Promise: fmt.Sprintf("around each fault, progress stops for at most %s", limit),
+		Judge:   func(h history.History) Finding { return judgeRecovery(h, limit) },
+		invalid: positive("limit", limit),
+	}
+}
+
+// LongestGap returns the longest time without progress around any fault, as RecoversWithin measures it.
+func LongestGap(h history.History) (longest time.Duration) {
+	faults := faultsDuring(h)
+	eachGap(h, func(g gap) {
+		if g.end-g.begin > longest {
+			if _, met := g.fault(faults); met {
+				longest = g.end - g.begin
+			}
+		}
+	})
+	return longest
+}
+
+// gap is a time in which one producer or group waited for one partition.
+type gap struct {
+	begin, end time.Duration
+	topic      *history.Topic
+	partition  int
+	// One of producer and group is set.
+	producer *history.Producer
+	group    *checks.Group
+	// open marks a gap that progress never ended. guessed marks a partition that was inferred from its silence.
+	open, guessed bool
+}
+
+func eachGap(h history.History, visit func(gap)) {
+	for i := range h.Topics {
+		t := &h.Topics[i]
+		if t.From == "" {
+			producerGaps(h, t, visit)
+		}
+		if t.FromWire {
+			connectionGaps(h, t, visit)
+		}
+		consumerGaps(h, t, visit)
+	}
+}
+
+func (g gap) fault(faults []history.Fault) (history.Fault, bool) {
+	for _, fault := range faults {
+		if around(fault, g.begin, g.end) {
+			return fault, true
+		}
+	}
+	return history.Fault{}, false
+}
+
+func (g gap) demand() checks.Demand {
+	if g.group != nil {
+		return g.group.Demand(g.topic, g.partition)
+	}
+	demand := checks.Demand{Topics: []string{g.topic.Name}, Partition: g.partition, Client: g.producer.Client, Produces: true, Coordinators: len(g.topic.Transactions) > 0}
+	if g.guessed || demand.Coordinators {
+		demand.Partition = checks.AnyPartition
+	}
+	return demand
+}
+
+func (g gap) describe(fault history.Fault) string {
+	var what, where string
+	if g.group != nil {
+		what = g.group.Name() + " on "
+	} else {
+		what = errmsg.Printable(g.producer.Name) + " to "
+	}
+	if g.partition != checks.AnyPartition {
+		where = fmt.Sprintf(", on partition %d", g.partition)
+	}
+	return fmt.Sprintf("%s%s made no progress for %s around %q%s", what, g.topic.Name, rounded(g.end-g.begin), fault.Spelling, where)
+}
+
+func judgeRecovery(h history.History, limit time.Duration) Finding {
+	faults := faultsDuring(h)
+	if len(faults) == 0 {
+		return inconclusive("there was no fault to recover from")
+	}
+	var worst Finding
+	longest := time.Duration(-1)
+	eachGap(h, func(g gap) {
+		length := g.end - g.begin
+		if length <= longest && !g.open && (length <= limit || worst.Status == Broken) {
+			return
+		}
+		fault, met := g.fault(faults)
+		if !met {
+			return
+		}
+		finding := overdue(h, g.demand(), g.begin, g.end, limit, g.describe(fault))
+		if finding.Status == Held && g.open {
+			finding = inconclusive(g.describe(fault) + ", and the load finished before it had recovered")
+		} else if finding.Status == Held {
+			finding.Summary = fmt.Sprintf("the longest gap was %s", rounded(length))
+		}
+		finding.Marks = []history.Event{{At: g.begin, Text: "progress stops   <- the gap"}, {At: g.end, Text: "the gap ends"}}
+		if finding.Status > worst.Status || finding.Status == worst.Status && length > longest {
+			worst, longest = finding, length
+		}
+	})
+	worst = worse(worst, held)
+	for i := range h.Topics {
+		if t := &h.Topics[i]; t.FromWire {
+			worst = worse(worst, judgeSilentProducers(h, t, faults).without("how long records waited inside the program"))
+		}
+	}
+	if partiesOf(h).wireConsumer && !reportsProcessing(h) {
+		return worst.without("whether fetched records were processed")
+	}
+	return worst
+}
+
+// judgeSilentProducers finds a producer that was sending up to a fault, and never again, while another went on.
+// The wire cannot show whether it died or was done.
+func judgeSilentProducers(h history.History, t *history.Topic, faults []history.Fault) Finding {
+	producers := producersOf(t)
+	first, last := make([]time.Duration, len(producers.all)), make([]time.Duration, len(producers.all))
+	for i := range t.Sends {
+		p := producers.of(&t.Sends[i])
+		first[p], last[p] = cmp.Or(first[p], t.Sends[i].Begin), t.Sends[i].Begin
+	}
+	end := slices.Max(last)
+	for i, p := range producers.all {
+		replaced := slices.ContainsFunc(first, func(began time.Duration) bool { return began > last[i] })
+		if last[i] == 0 || replaced || end-last[i] < max(aftermath, (last[i]-first[i])/4) {
+			continue
+		}
+		for _, fault := range faults {
+			if last[i] >= fault.Begin-aftermath && last[i] <= fault.Begin+aftermath && last[i]-first[i] > 0 && reachOf(h, fault).roleIn(t.Name, checks.AnyPartition) > noRole {
+				finding := inconclusive(fmt.Sprintf("%s stopped sending to %s around %q, and the wire cannot show why", errmsg.Printable(p.Name), t.Name, fault.Spelling))
+				finding.Hint = "keep every producer sending until the load finishes"
+				return finding
+			}
+		}
+	}
+	return held
+}
+
+// consumerGaps visits the wait for each record, from when it could be read and the one before it had been processed.
+func consumerGaps(h history.History, t *history.Topic, visit func(gap)) {
+	if len(t.Consumers) == 0 {
+		return
+	}
+	known := recordsOf(h, t)
+	partitionOf, readable := known.partitions(t), readableAfter(h, known.source)
+	for _, g := range checks.Groups(t) {
+		processed, previous := make([]bool, len(known.sends)+1), map[int]time.Duration{}
+		for i := range t.Deliveries {
+			d := &t.Deliveries[i]
+			if !g.Has(d.Consumer) || !known.current(d.ID) {
+				continue
+			}
+			send, partition := &known.sends[d.ID-1], d.Position.Partition
+			if !d.Placed {
+				partition = partitionOf(d.ID)
+			}
+			if begin := max(readable(send.End), previous[partition], g.Begin); !processed[d.ID] && send.Outcome == history.Acknowledged && begin < d.At {
+				visit(gap{begin: begin, end: d.At, topic: t, partition: partition, group: &g})
+			}
+			processed[d.ID], previous[partition] = true, d.At
+		}
+		if g.Optional {
+			continue
+		}
+		// The group is still waiting for the first record after the last that it processed.
+		coverage, waiting := g.Coverage(t, len(known.sends), known.current), map[int]bool{}
+		for _, i := range coverage.Missed {
+			if entry := &t.Log.Entries[i]; !coverage.Passed(entry.Position) && !waiting[entry.Position.Partition] {
+				partition := entry.Position.Partition
+				waiting[partition] = true
+				visit(gap{begin: min(max(readable(known.sends[entry.ID-1].End), previous[partition], g.Begin), h.End), end: h.End, topic: t, partition: partition, group: &g, open: true})
+			}
+		}
+	}
+}
+
+// readableAfter returns a function that gives when a record that was written at a time could be read: once every transaction that had begun by then has ended.
+func readableAfter(h history.History, t *history.Topic) func(time.Duration) time.Duration {
+	ends := make([]time.Duration, len(t.Transactions)+1)
+	for i, transaction := range t.Transactions {
+		ends[i+1] = max(ends[i], cmp.Or(transaction.End, h.End))
+	}
+	return func(written time.Duration) time.Duration {
+		return max(written, ends[sort.Search(len(t.Transactions), func(i int) bool { return t.Transactions[i].Begin > written })])
+	}
+}
