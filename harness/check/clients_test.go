@@ -95,7 +95,7 @@ func TestEachProducerAndPartitionMustRecover(t *testing.T) {
 		expect(t, failing(1, time.Hour, routed), check.RecoversWithin(time.Minute), check.Inconclusive, "before it had recovered")
 		expect(t, failing(-1, time.Hour, routed), recovers, check.Broken, "^client shop to in")
 	}
-	expect(t, failing(1, time.Second, true), check.NoFailedSends, check.Broken, `^33 of .*timed out.*by client shop`)
+	expect(t, failing(1, time.Second, true), check.NoFailedSends, check.Broken, `(?s)^33 of .*timed out.*by client shop`)
 	expect(t, steady(both, nil), check.NoFailedSends, check.Held, "")
 
 	// It gave up on one record, and then had nothing more for that partition.

@@ -10,11 +10,12 @@ import (
 	"sync"
 
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // ErrNoTraffic reports that nothing ran into a fault, or that its trigger never fired.
-var ErrNoTraffic = errors.New("no traffic met the fault")
+var ErrNoTraffic = control.ErrNoTraffic
 
 // active is an injected fault, in the process that runs the cluster. It implements control.ActiveFault.
 type active struct {

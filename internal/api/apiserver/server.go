@@ -16,12 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/api"
 	"github.com/kraftchaos/kraftchaos/internal/api/socket"
 	"github.com/kraftchaos/kraftchaos/internal/await"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 // clientTimeout bounds the wait for a client that has stopped sending its headers, or reading a last response.
@@ -156,9 +154,6 @@ func respond[Out any](w http.ResponseWriter, out Out, err error) {
 	if err == nil {
 		writeJSON(w, http.StatusOK, out)
 		return
-	}
-	if errors.Is(err, chaos.ErrNoTraffic) {
-		err = &api.Error{Message: err.Error(), Causes: append(api.ErrorOf(err).Causes, api.ErrorOf(control.ErrNoTraffic).Causes...)}
 	}
 	failure := api.Failure[Out]{Error: api.ErrorOf(err), Partial: out}
 	override, _ := errors.AsType[statusError](err)

@@ -44,9 +44,6 @@ type Options struct {
 	// Timeout bounds each wait.
 	Timeout  time.Duration
 	Progress io.Writer
-	// Note and Now are unused: Timeline provides both.
-	Note func(text string)
-	Now  func() time.Duration
 	// Port is the bootstrap port of node 1; the other nodes use the ports after it. 0 picks free ports.
 	Port int
 }

@@ -19,13 +19,8 @@ var (
 	// ErrInvalid is harness.ErrInvalid. It is declared here so that the API can carry it between processes.
 	ErrInvalid = errors.New("bad input")
 	// ErrNoTraffic is chaos.ErrNoTraffic, for the same reason.
-	ErrNoTraffic error = noTraffic{}
+	ErrNoTraffic = errors.New("no traffic met the fault")
 )
-
-type noTraffic struct{}
-
-func (noTraffic) Error() string          { return "no traffic met the fault" }
-func (e noTraffic) Is(target error) bool { return target.Error() == e.Error() }
 
 // View is a cluster as its users see it, whether this process runs it (a Cluster) or leases it from another.
 // It leaves out the primitives that faults are built from, since faults always run in the cluster's own process.
