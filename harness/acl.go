@@ -95,7 +95,7 @@ func (c *Cluster) Allow(ctx context.Context, acls ...ACL) error {
 	}
 	err := control.Administer(ctx, c.nodes, request, func(response *kmsg.CreateACLsResponse) (err error) {
 		for _, result := range response.Results {
-			err = cmp.Or(err, probe.Refusal(result.ErrorCode, result.ErrorMessage))
+			err = cmp.Or(err, probe.ResponseError(result.ErrorCode, result.ErrorMessage))
 		}
 		return err
 	})
@@ -120,7 +120,7 @@ func (c *Cluster) Revoke(ctx context.Context, acl ACL) error {
 	request := kmsg.NewPtrDeleteACLsRequest()
 	request.Filters = []kmsg.DeleteACLsRequestFilter{filterOf(creation)}
 	err = control.Administer(ctx, c.nodes, request, func(response *kmsg.DeleteACLsResponse) error {
-		return probe.Refusal(response.Results[0].ErrorCode, response.Results[0].ErrorMessage)
+		return probe.ResponseError(response.Results[0].ErrorCode, response.Results[0].ErrorMessage)
 	})
 	if err == nil {
 		err = c.awaitACL(ctx, acl, false)
@@ -144,7 +144,7 @@ func (c *Cluster) Allows(ctx context.Context, acl ACL) (allowed bool, err error)
 	if err == nil {
 		err = control.Administer(ctx, c.nodes, describeRequest(creation), func(response *kmsg.DescribeACLsResponse) error {
 			allowed = len(response.Resources) > 0
-			return probe.Refusal(response.ErrorCode, response.ErrorMessage)
+			return probe.ResponseError(response.ErrorCode, response.ErrorMessage)
 		})
 	}
 	return allowed, err

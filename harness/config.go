@@ -234,7 +234,7 @@ func (c Config) topology() kraft.Topology {
 	}
 	return kraft.Topology{
 		Nodes: nodes, Dynamic: c.DynamicQuorum, KafkaTimers: c.Timers == KafkaTimers, LogDirs: c.LogDirs, Settings: maps.Clone(c.Settings),
-		Realm: secure.Realm{Options: c.Security.options()},
+		Secrets: secure.Secrets{Options: c.Security.options()},
 	}
 }
 

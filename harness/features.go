@@ -42,7 +42,7 @@ func (c *Cluster) featuresOf(ctx context.Context, node probe.Address) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	if err := probe.Refusal(response.ErrorCode, nil); err != nil {
+	if err := probe.ResponseError(response.ErrorCode, nil); err != nil {
 		return nil, err
 	}
 	if len(response.FinalizedFeatures) == 0 {
@@ -94,7 +94,7 @@ func (c *Cluster) upgradeFeature(ctx context.Context, name string, level int) er
 	request := kmsg.NewPtrUpdateFeaturesRequest()
 	request.FeatureUpdates = []kmsg.UpdateFeaturesRequestFeatureUpdate{{Feature: name, MaxVersionLevel: int16(level), UpgradeType: upgrade}}
 	err = control.Administer(ctx, c.nodes, request, func(response *kmsg.UpdateFeaturesResponse) error {
-		return probe.Refusal(response.ErrorCode, response.ErrorMessage)
+		return probe.ResponseError(response.ErrorCode, response.ErrorMessage)
 	})
 	if err != nil {
 		return err

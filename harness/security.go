@@ -94,7 +94,7 @@ type Credentials struct {
 
 // Credentials returns the credentials of Admin or of a user in Security.Users.
 func (c *Cluster) Credentials(user string) (Credentials, error) {
-	realm := c.nodes.Topology().Realm
+	realm := c.nodes.Topology().Secrets
 	identity, known := realm.Identities[user]
 	if !known {
 		return Credentials{}, fmt.Errorf("%w: %w", ErrInvalid, errmsg.Unknown("user", user, slices.Sorted(maps.Keys(realm.Identities))))

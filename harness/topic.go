@@ -123,7 +123,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 		return Topic{}, err
 	}
 	err = control.Administer(ctx, c.nodes, topic.request(), func(response *kmsg.CreateTopicsResponse) error {
-		return probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+		return probe.ResponseError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 	})
 	if err == nil {
 		err = c.nodes.TrackTopic(ctx, topic.Name)

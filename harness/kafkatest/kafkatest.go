@@ -87,7 +87,7 @@ func start(t testing.TB, config harness.Config, maySkip bool) *Cluster {
 	}
 	if err != nil {
 		page, keepErr := session.KeepFailedStart(config, sessionOptions(t), err)
-		t.Fatal(strings.TrimSpace(session.Blame(err) + "\n" + evidenceLines(page, keepErr, "")))
+		t.Fatal(strings.TrimSpace(session.Describe(err) + "\n" + evidenceLines(page, keepErr, "")))
 	}
 	return k
 }
@@ -107,7 +107,7 @@ func (k *Cluster) finish(stop func() error) {
 		problem = cmp.Or(cause, k.session.CheckTraffic())
 	}
 	if problem = cmp.Or(stop(), problem); problem != nil {
-		k.failure = session.Blame(problem)
+		k.failure = session.Describe(problem)
 	}
 	k.noteFailure()
 	page, err := k.session.End(k.failed || problem != nil || k.sawFailure || panicking(), k.failure)
@@ -139,7 +139,7 @@ func (k *Cluster) must(err error) {
 	if stall, stalled := errors.AsType[*session.Stall](err); stalled {
 		k.fail(stall.Error())
 	}
-	k.failure = session.Blame(err)
+	k.failure = session.Describe(err)
 	page, err := k.session.Report()
 	k.fail(k.failure + "\n" + evidenceLines(page, err, k.session.Rerun()))
 }

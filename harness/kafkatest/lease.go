@@ -78,7 +78,7 @@ func leaseRunning(t testing.TB, config harness.Config) (k *Cluster) {
 		}
 	}
 	if err != nil {
-		t.Fatal(session.Blame(err))
+		t.Fatal(session.Describe(err))
 	}
 	if why != "" {
 		t.Log(why)

@@ -72,14 +72,14 @@ func (s *Shared) lease(t testing.TB, shared bool) *Cluster {
 	t.Helper()
 	name, note, err := s.locate()
 	if err != nil {
-		t.Fatal(session.Blame(err))
+		t.Fatal(session.Describe(err))
 	}
 	if note != "" {
 		t.Log(note)
 	}
 	k, err := attach(t, name, shared)
 	if err != nil {
-		t.Fatal(session.Blame(err))
+		t.Fatal(session.Describe(err))
 	}
 	return k
 }
@@ -110,7 +110,7 @@ func (s *Shared) Stop() error {
 func (s *Shared) Run(m *testing.M) int {
 	code := m.Run()
 	if err := s.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, session.Blame(err))
+		fmt.Fprintln(os.Stderr, session.Describe(err))
 		return max(code, 1)
 	}
 	return code

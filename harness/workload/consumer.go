@@ -15,7 +15,7 @@ import (
 // earlier it is called again, as a service that crashed is restarted. It must start at the topic's beginning.
 type Consume func(ctx context.Context, seen Sink) error
 
-// Sink is told what a consumer does. It is safe for concurrent use.
+// Sink records what a consumer does. It is safe for concurrent use.
 type Sink interface {
 	// Processed says that the application is done with a record.
 	Processed(record Record)
@@ -51,7 +51,7 @@ type Consumer struct {
 
 	// ReadUncommitted also reads open and aborted transactions. This field and the next are for the built-in consumer.
 	ReadUncommitted bool
-	// Options win over the fields above, and over timers that are as short as the cluster's.
+	// Options override the fields above, and the short timers that a built-in client has by default.
 	Options []kgo.Opt
 }
 
@@ -82,7 +82,7 @@ type Transform struct {
 	Group string
 	// AbortEvery aborts every n-th transaction on purpose, after its records were written.
 	AbortEvery int
-	// Options win over the fields above, and over timers that are as short as the cluster's.
+	// Options override the fields above, and the short timers that a built-in client has by default.
 	Options []kgo.Opt
 }
 

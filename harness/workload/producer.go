@@ -21,7 +21,7 @@ type Publish func(ctx context.Context, key, value []byte) error
 // goroutine. at may be nil. Records are handed over one at a time, and are expected to stay in that order.
 type Send func(ctx context.Context, record Record, done func(at *history.Position, err error))
 
-// ErrRejected is for wrapping in the error of a send, to say that the record was certainly not written.
+// ErrRejected says that a record was certainly not written. Wrap it in the error that a send returns.
 // Any error that is not known to be definite leaves the outcome unknown.
 var ErrRejected = errors.New("rejected")
 
@@ -47,7 +47,7 @@ type Producer struct {
 	// Concurrency is how many sends may be under way at once. The default is 1 with
 	// Publish, so that it need not be safe for concurrent use, and otherwise 100.
 	Concurrency int
-	// Size pads each value to this many bytes.
+	// Size pads each value to this many bytes, with text that does not compress. A Format's value that is no JSON object gets spaces.
 	Size int
 	// Keys is the number of different keys. By default each record has its own.
 	Keys int
@@ -58,7 +58,7 @@ type Producer struct {
 	Acks Acks
 	// NoIdempotence lets a retry write a record again.
 	NoIdempotence bool
-	// Options win over the fields above, and over timers that are as short as the cluster's.
+	// Options override the fields above, and the short timers that a built-in client has by default.
 	Options []kgo.Opt
 }
 

@@ -1,6 +1,6 @@
 // Package workload describes what a load does: who produces, who consumes, and how records are told apart.
 //
-// The built-in parts run on franz-go, with its options open. Your own code plugs into the same
+// The built-in parts run on franz-go, and take its options. Your own code plugs into the same
 // parts as small functions, whatever its client library. kafkatest's Load starts them:
 //
 //	load := k.Load(topic, workload.Producer{Rate: 500}, workload.Consumer{Group: "billing"})
@@ -40,7 +40,7 @@ type FromWire struct {
 	// Consumer takes fetched records as deliveries, instead of produced ones as sends.
 	Consumer bool
 	// Identify returns what makes a record unique to the application. Without it, two equal
-	// records are two sends, unless an idempotent producer repeated its batch. See Key, Header and JSONPath.
+	// records are two sends, unless the first had failed or an idempotent producer repeated its batch. See Key, Header and JSONPath.
 	Identify func(Record) (id string, ok bool)
 }
 

@@ -17,7 +17,7 @@ func (a *app) cleanCommand() *cobra.Command {
 		Long:    "Remove the containers, networks, volumes, folders and sockets that dead runs left. Running clusters, evidence and the caches stay.",
 		Example: "  kraftchaos clean",
 		Args:    cobra.NoArgs,
-		Run: a.does(func(command *cobra.Command, _ []string) error {
+		Run: a.action(func(command *cobra.Command, _ []string) error {
 			removed, err := control.Sweep(command.Context())
 			names, socketErr := socket.Sweep(command.Context())
 			for _, name := range names {

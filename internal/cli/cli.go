@@ -90,7 +90,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 	}
 	interrupted := ctx.Err() != nil && !a.endsByInterrupt && a.outcome != runner.Broken
 	if interrupted {
-		a.conclude(runner.Inconclusive)
+		a.addOutcome(runner.Inconclusive)
 	}
 	a.failJUnit(command.CommandPath())
 	if interrupted {
@@ -136,21 +136,21 @@ func version() string {
 	return fmt.Sprintf("%s (%s/%s, %s)", session.Version(), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }
 
-// does adapts a function to cobra's Run, so that cobra only handles usage errors.
-func (a *app) does(work func(*cobra.Command, []string) error) func(*cobra.Command, []string) {
+// action adapts a function to cobra's Run, so that cobra only handles usage errors.
+func (a *app) action(work func(*cobra.Command, []string) error) func(*cobra.Command, []string) {
 	return func(command *cobra.Command, args []string) { a.fail(work(command, args)) }
 }
 
 // fail prints an error and lets it decide the exit code. It ignores nil.
 func (a *app) fail(err error) {
 	if err != nil {
-		a.conclude(runner.OfError(err))
-		a.failure = runner.Blame(err)
+		a.addOutcome(runner.OfError(err))
+		a.failure = runner.Describe(err)
 		fmt.Fprintln(a.err, a.failure)
 	}
 }
 
-func (a *app) conclude(outcome runner.Outcome) { a.outcome = a.outcome.Worse(outcome) }
+func (a *app) addOutcome(outcome runner.Outcome) { a.outcome = a.outcome.Worse(outcome) }
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", harness.ErrInvalid, fmt.Errorf(format, args...))
@@ -169,7 +169,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; did you mean --%s?", err, errmsg.Nearest(unknown.GetSpecifiedName(), names))
 }
 
-// offer sets the shell completions of a flag.
-func offer(command *cobra.Command, name string, words ...string) {
+// completeWith sets the shell completions of a flag.
+func completeWith(command *cobra.Command, name string, words ...string) {
 	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -27,7 +27,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long:    "Say what is present, what is missing, and what to do. It starts and fetches nothing, and exits with 4 if no cluster could start.",
 		Example: "  kraftchaos doctor\n  KRAFTCHAOS_KAFKA=4.1 kraftchaos doctor",
 		Args:    cobra.NoArgs,
-		Run:     a.does(func(command *cobra.Command, _ []string) error { return a.doctor(command.Context()) }),
+		Run:     a.action(func(command *cobra.Command, _ []string) error { return a.doctor(command.Context()) }),
 	}
 }
 
@@ -68,7 +68,7 @@ func (a *app) doctor(ctx context.Context) error {
 		runtime.Fact{Label: "cache", Text: cacheDir, Problem: cacheErr},
 		runtime.Fact{Label: "clusters up", Text: cmp.Or(strings.Join(running, ", "), "none"), Problem: socketErr})
 	if badVariable != nil || cacheErr != nil {
-		a.conclude(runner.OfError(cmp.Or(badVariable, cacheErr)))
+		a.addOutcome(runner.OfError(cmp.Or(badVariable, cacheErr)))
 		return nil
 	}
 	var usable []string

@@ -29,7 +29,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Example: `  kraftchaos check artifacts/zombie-leader/20260131T120000
   kraftchaos check artifacts --check no-duplicates --check 'recovers-within 5s'`,
 		Args: cobra.MinimumNArgs(1),
-		Run: a.does(func(command *cobra.Command, dirs []string) error {
+		Run: a.action(func(command *cobra.Command, dirs []string) error {
 			checks, errs := make([]check.Check, len(spellings)), make([]error, len(spellings))
 			for i, spelt := range spellings {
 				checks[i], errs[i] = check.Parse(spelt)
@@ -46,7 +46,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&spellings, "check", nil, "apply this `check` in place of the run's own; may be repeated")
 	command.Flags().BoolVar(&asJSON, "json", false, "print each result as a line of JSON")
 	command.Flags().StringVar(&a.junit, "junit", "", "also write the results to a `file` as JUnit XML")
-	offer(command, "check", check.Names()...)
+	completeWith(command, "check", check.Names()...)
 	return command
 }
 
@@ -66,7 +66,7 @@ func (a *app) checkAll(ctx context.Context, dirs []string, checks []check.Check,
 		}
 		result := judgeAgain(b, checks)
 		a.show(result, asJSON)
-		a.conclude(result.Outcome)
+		a.addOutcome(result.Outcome)
 		a.record(result)
 	}
 	return err
@@ -100,7 +100,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Long:    "Render the evidence of a run as a page, and print its path. It works on a run that was killed, too.",
 		Example: "  kraftchaos report artifacts/zombie-leader/20260131T120000",
 		Args:    cobra.MinimumNArgs(1),
-		Run: a.does(func(_ *cobra.Command, dirs []string) error {
+		Run: a.action(func(_ *cobra.Command, dirs []string) error {
 			runs, err := findRuns(dirs)
 			for _, dir := range runs {
 				err = errors.Join(err, a.render(dir))

@@ -55,7 +55,7 @@ decides its schedule, and the next round has the next seed.`,
   kraftchaos explore orders.yaml --faults kill,partition --at-once 2 --lose-quorum
   kraftchaos explore --seed 1000 --shard 2/4 --rounds 20 -- ./producer {bootstrap} {topic}
   kraftchaos explore --seed 1000 --shards 100 --for 1h --results /results`,
-		Run: a.does(func(command *cobra.Command, args []string) error { return a.explore(command, args, &f) }),
+		Run: a.action(func(command *cobra.Command, args []string) error { return a.explore(command, args, &f) }),
 	}
 	f.register(command)
 	flags := command.Flags()
@@ -74,7 +74,7 @@ decides its schedule, and the next round has the next seed.`,
 	flags.StringVar(&a.junit, "junit", "", "also write the rounds to a `file` as JUnit XML")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only print the schedules")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show each round's timeline")
-	offer(command, "faults", explore.Kinds()...)
+	completeWith(command, "faults", explore.Kinds()...)
 	return command
 }
 
@@ -185,42 +185,42 @@ func (e exploration) schedule(round int) file.Scenario {
 }
 
 func (a *app) exploreRounds(ctx context.Context, e exploration, attempt *explore.ShardAttempt) error {
-	var stage runner.Stage
+	var shared runner.Runner
 	var tally explore.Tally
 	var err error
 	began := time.Now()
 	fmt.Fprintf(a.err, "exploring %s from seed %d\n", errmsg.Printable(e.base.Name), e.seeds.At(0))
 	for round := 0; err == nil && (e.rounds == 0 || round < e.rounds) && (e.length == 0 || round == 0 || time.Since(began) < e.length); round++ {
 		var result runner.Result
-		if result, err = a.exploreRound(ctx, e, &stage, round); ctx.Err() != nil {
+		if result, err = a.exploreRound(ctx, e, &shared, round); ctx.Err() != nil {
 			break
 		}
 		tally.Add(result)
 		a.record(result)
 		err = errors.Join(err, attempt.Add(result), a.saveJUnit(e.base.Name))
-		if !stage.Started() || result.Outcome == runner.Invalid {
-			a.conclude(result.Outcome)
+		if !shared.Started() || result.Outcome == runner.Invalid {
+			a.addOutcome(result.Outcome)
 			break
 		}
 		if result.Outcome == runner.Broken && !e.keepGoing {
 			break
 		}
 	}
-	a.conclude(tally.Outcome())
+	a.addOutcome(tally.Outcome())
 	// An undecided round fails the JUnit file only if it fails the search.
 	if a.outcome == runner.Held {
 		a.results = slices.DeleteFunc(a.results, func(r runner.Result) bool { return r.Outcome != runner.Held })
 	}
 	var unfinished []string
 	if ctx.Err() != nil {
-		a.conclude(runner.Inconclusive)
+		a.addOutcome(runner.Inconclusive)
 		unfinished = []string{e.base.Name}
 	}
 	a.showTally(tally, time.Since(began), e.json)
-	return errors.Join(err, stage.Close(), a.saveJUnit(unfinished...))
+	return errors.Join(err, shared.Close(), a.saveJUnit(unfinished...))
 }
 
-func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Stage, round int) (runner.Result, error) {
+func (a *app) exploreRound(ctx context.Context, e exploration, shared *runner.Runner, round int) (runner.Result, error) {
 	s, options := e.schedule(round), a.options(&e.scenarioFlags)
 	if e.verbose {
 		options.Log = a.err
@@ -229,7 +229,7 @@ func (a *app) exploreRound(ctx context.Context, e exploration, stage *runner.Sta
 		return e.commandLine(e.command, slices.Concat([]string{"explore", e.source, fmt.Sprint("--seed=", s.Seed), "--rounds=1"},
 			changedFlags(e.command, "faults", "per-round", "at-once", "lose-quorum", "recovery"))...)
 	}
-	result := stage.Play(ctx, s, options)
+	result := shared.Run(ctx, s, options)
 	result.Name, result.Config.Seed = fmt.Sprintf("%s, seed %d", s.Name, s.Seed), s.Seed
 	var saved string
 	var err error
@@ -264,8 +264,8 @@ func (e exploration) caveats(result runner.Result) (lines []errmsg.Line) {
 			e.shown[entry] = true
 		}
 	}
-	if result.Unkept != nil {
-		lines = append(lines, errmsg.Line{Label: "evidence", Text: result.Unkept.Error()})
+	if result.EvidenceErr != nil {
+		lines = append(lines, errmsg.Line{Label: "evidence", Text: result.EvidenceErr.Error()})
 	}
 	return lines
 }
@@ -273,8 +273,8 @@ func (e exploration) caveats(result runner.Result) (lines []errmsg.Line) {
 // faultKinds names the kinds of the faults that were injected.
 func faultKinds(s file.Scenario, result runner.Result) string {
 	var kinds []string
-	for _, strike := range result.Strikes {
-		kinds = append(kinds, strings.Fields(string(s.Steps[strike.Step].Inject))[0])
+	for _, injection := range result.Injections {
+		kinds = append(kinds, strings.Fields(string(s.Steps[injection.Step].Inject))[0])
 	}
 	return strings.Join(kinds, ", ")
 }

@@ -120,7 +120,7 @@ func (a *app) failJUnit(command string) {
 	if a.outcome == runner.Held || shown && a.failure == "" {
 		return
 	}
-	a.record(runner.Result{Name: command, Outcome: a.outcome, Failure: cmp.Or(a.failure, runner.Blame(runner.ErrInterrupted))})
+	a.record(runner.Result{Name: command, Outcome: a.outcome, Failure: cmp.Or(a.failure, runner.Describe(runner.ErrInterrupted))})
 	if err := a.saveJUnit(a.unfinished...); err != nil {
 		fmt.Fprintln(a.err, err)
 	}

@@ -28,7 +28,7 @@ It reads the files that explore --results wrote in or below each DIR, and needs 
 same check are shown together. The search holds only if every shard is there and held.`,
 		Example: "  kraftchaos merge results --junit search.xml",
 		Args:    cobra.MinimumNArgs(1),
-		Run:     a.does(func(_ *cobra.Command, dirs []string) error { return a.merge(dirs, asJSON) }),
+		Run:     a.action(func(_ *cobra.Command, dirs []string) error { return a.merge(dirs, asJSON) }),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print the result as a line of JSON")
 	command.Flags().StringVar(&a.junit, "junit", "", "also write the result to a `file` as JUnit XML")
@@ -48,7 +48,7 @@ func (a *app) merge(dirs []string, asJSON bool) error {
 	if err != nil {
 		err, merged.Outcome = invalid("%w", err), merged.Outcome.Worse(runner.Invalid)
 	}
-	a.conclude(merged.Outcome)
+	a.addOutcome(merged.Outcome)
 	for _, result := range mergedResults(merged, merged.Rounds.Rounds()+len(merged.Foreign)) {
 		a.record(result)
 	}

@@ -25,7 +25,7 @@ func (a *app) prepareCommand() *cobra.Command {
 It starts and stops the default cluster, or that of each scenario. In CI, keep the cache folder between jobs.`,
 		Example:           "  kraftchaos prepare\n  kraftchaos prepare --kafka 4.0,4.4 chaos/*.yaml",
 		ValidArgsFunction: cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveDefault),
-		Run: a.does(func(command *cobra.Command, sources []string) error {
+		Run: a.action(func(command *cobra.Command, sources []string) error {
 			configs, err := a.configsOf(sources, versions, p)
 			for i := 0; err == nil && i < len(configs); i++ {
 				err = a.warm(command.Context(), configs[i])
@@ -35,7 +35,7 @@ It starts and stops the default cluster, or that of each scenario. In CI, keep t
 	}
 	command.Flags().StringSliceVar(&versions, "kafka", nil, "these `versions` of Kafka (default $KRAFTCHAOS_KAFKA, or 4.4.0)")
 	command.Flags().StringVar(&p.runtime, "runtime", "", "`docker` or local (default $KRAFTCHAOS_RUNTIME, or docker if an engine answers)")
-	offer(command, "runtime", control.Runtimes...)
+	completeWith(command, "runtime", control.Runtimes...)
 	return command
 }
 

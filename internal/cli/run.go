@@ -33,7 +33,7 @@ KRAFTCHAOS_BOOTSTRAP and KRAFTCHAOS_TOPIC. It should run until it gets SIGTERM.`
   kraftchaos run chaos/*.yaml --junit results.xml
   kraftchaos run zombie-leader -- python3 producer.py {bootstrap} {topic}
   kraftchaos run coordinator-crash --as consumer -- kcat -b {bootstrap} -G billing {topic}`,
-		Run: a.does(func(command *cobra.Command, args []string) error { return a.run(command, args, &f) }),
+		Run: a.action(func(command *cobra.Command, args []string) error { return a.run(command, args, &f) }),
 	}
 	f.register(command)
 	flags := command.Flags()
@@ -79,7 +79,7 @@ func (a *app) run(command *cobra.Command, args []string, f *runFlags) error {
 		}
 		result := runner.Run(command.Context(), s, options)
 		a.show(result, f.json)
-		a.conclude(result.Outcome)
+		a.addOutcome(result.Outcome)
 		a.record(result)
 		results = append(results, runner.Result{Name: result.Name, Outcome: result.Outcome, Verdicts: result.Verdicts})
 		if err := a.saveJUnit(names[i+1:]...); err != nil || command.Context().Err() != nil {

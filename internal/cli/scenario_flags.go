@@ -39,8 +39,8 @@ func (p *scenarioFlags) register(command *cobra.Command) {
 	flags.StringVar(&p.runtime, "runtime", "", "`docker` or local, overriding the scenario")
 	flags.StringVar(&p.as, "as", string(file.Producer), "the program's `role`: producer or consumer")
 	flags.DurationVar(&p.grace, "grace", 30*time.Second, "how long the program has to exit after SIGTERM")
-	offer(command, "as", string(file.Producer), string(file.Consumer))
-	offer(command, "runtime", control.Runtimes...)
+	completeWith(command, "as", string(file.Producer), string(file.Consumer))
+	completeWith(command, "runtime", control.Runtimes...)
 	command.ValidArgsFunction = cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveDefault)
 }
 
@@ -130,8 +130,8 @@ func (a *app) printScenario(i int, s file.Scenario, role file.Role) {
 func (a *app) show(result runner.Result, asJSON bool) {
 	if asJSON {
 		a.printJSON(summarize(result))
-		if result.Unkept != nil {
-			fmt.Fprintln(a.err, "warning:", result.Unkept)
+		if result.EvidenceErr != nil {
+			fmt.Fprintln(a.err, "warning:", result.EvidenceErr)
 		}
 	} else {
 		fmt.Fprint(a.out, a.paint(result.Outcome, errmsg.Printable(result.Name)+": "+result.Text()))

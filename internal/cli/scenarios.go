@@ -19,7 +19,7 @@ func (a *app) scenariosCommand() *cobra.Command {
   kraftchaos scenarios --schema > scenario.schema.json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(file.BuiltIns(), cobra.ShellCompDirectiveNoFileComp),
-		Run: a.does(func(_ *cobra.Command, args []string) (err error) {
+		Run: a.action(func(_ *cobra.Command, args []string) (err error) {
 			text := file.Schema()
 			switch {
 			case schema && len(args) > 0:

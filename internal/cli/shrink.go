@@ -42,7 +42,7 @@ one can go. The result is then run on fresh clusters, to say how often it reprod
 The exit code is 1, as the checkName is broken, or 3 if it could not be made to break.`,
 		Example: `  kraftchaos shrink artifacts/baseline/20260131T120000
   kraftchaos shrink long.yaml --output small.yaml --tries 3`,
-		Run: a.does(func(command *cobra.Command, args []string) error { return a.shrink(command, args, &f) }),
+		Run: a.action(func(command *cobra.Command, args []string) error { return a.shrink(command, args, &f) }),
 	}
 	f.register(command)
 	flags := command.Flags()
@@ -59,9 +59,9 @@ The exit code is 1, as the checkName is broken, or 3 if it could not be made to 
 type shrinker struct {
 	*app
 	*shrinkFlags
-	ctx   context.Context
-	stage runner.Stage
-	runs  int
+	ctx    context.Context
+	runner runner.Runner
+	runs   int
 }
 
 var errOutOfTime = errors.New("out of time")
@@ -77,7 +77,7 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 		return invalid("--tries, --confirm and --for must be above 0")
 	}
 	h := &shrinker{app: a, shrinkFlags: f, ctx: command.Context()}
-	defer func() { err = errors.Join(err, h.stage.Close()) }()
+	defer func() { err = errors.Join(err, h.runner.Close()) }()
 	original, known, err := h.open(sources[0])
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (a *app) shrink(command *cobra.Command, args []string, f *shrinkFlags) (err
 		}
 	}
 	if !broke {
-		a.conclude(runner.Inconclusive)
+		a.addOutcome(runner.Inconclusive)
 		fmt.Fprintf(a.err, "inconclusive: %s was not broken in %s, so there is nothing to shrink; raise --tries\n", cmp.Or(f.checkName, "a promise"), count(f.tries, "run"))
 		return nil
 	}
@@ -113,7 +113,7 @@ func (h *shrinker) open(source string) (s file.Scenario, known runner.Result, er
 	}
 	if bundle != nil {
 		known.History, known.Verdicts = bundle.Last()
-		known.Strikes = explore.Strikes(s, known.History.Faults)
+		known.Injections = explore.Injections(s, known.History.Faults)
 		if h.program == nil && slices.ContainsFunc(known.Verdicts, func(v check.Verdict) bool { return v.Name == runner.ProgramVerdict }) {
 			return s, known, invalid("that run judged a program; name it again, after --")
 		}
@@ -157,11 +157,11 @@ func (h *shrinker) attempt(s file.Scenario, tries int) (result runner.Result, br
 		options.Log = h.err
 	}
 	for try := 0; try < tries && !broke; try++ {
-		result = h.stage.Play(h.ctx, s, options)
+		result = h.runner.Run(h.ctx, s, options)
 		if h.runs++; h.ctx.Err() != nil {
 			return result, false, context.Cause(h.ctx)
 		}
-		if !h.stage.Started() {
+		if !h.runner.Started() {
 			return result, false, errors.New(strings.TrimPrefix(strings.TrimSpace(result.Text()), runner.Environment.String()+": "))
 		}
 		outcome := "held"
@@ -183,9 +183,9 @@ func (h *shrinker) reduce(command *cobra.Command, original file.Scenario, failur
 	}
 	var suspects [][]int
 	if len(v.Marks) > 0 {
-		suspects = explore.Suspects(original, failure.Strikes, v.Marks[0].At)
-	} else if len(failure.Strikes) > 0 { // A stall ends the steps, so the last fault came just before it.
-		suspects = explore.Suspects(original, failure.Strikes, failure.History.End)
+		suspects = explore.Suspects(original, failure.Injections, v.Marks[0].At)
+	} else if len(failure.Injections) > 0 { // A stall ends the steps, so the last fault came just before it.
+		suspects = explore.Suspects(original, failure.Injections, failure.History.End)
 	}
 	h.output = cmp.Or(h.output, unusedName(original.Name))
 	found := shrunk{Promise: v.Name, Before: len(original.Faults()), File: h.output}
@@ -207,7 +207,7 @@ func (h *shrinker) reduce(command *cobra.Command, original file.Scenario, failur
 	}
 	for ; err == nil && found.Runs < h.confirm; found.Runs++ {
 		var broke bool
-		if err = h.stage.Close(); err == nil {
+		if err = h.runner.Close(); err == nil {
 			_, broke, err = h.attempt(small, 1)
 		}
 		if err != nil {
@@ -258,9 +258,9 @@ func (r *shrunk) save(s file.Scenario) error {
 
 func (h *shrinker) printResult(found shrunk, small file.Scenario) {
 	if found.Reproduced > 0 {
-		h.conclude(runner.Broken)
+		h.addOutcome(runner.Broken)
 	}
-	h.conclude(runner.Inconclusive)
+	h.addOutcome(runner.Inconclusive)
 	if h.json {
 		h.printJSON(found)
 		return

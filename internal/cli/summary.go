@@ -46,10 +46,10 @@ type verdict struct {
 }
 
 func evidenceError(r runner.Result) string {
-	if r.Unkept == nil {
+	if r.EvidenceErr == nil {
 		return ""
 	}
-	return r.Unkept.Error()
+	return r.EvidenceErr.Error()
 }
 
 func summarize(r runner.Result) summary {

@@ -46,7 +46,7 @@ cleans up, keeps the report, and saves what was done as a scenario that replays 
 		Example: `  kraftchaos up --topic orders
   kraftchaos up --name big --brokers 4 --controllers 3 --port 9092 --topic orders:6 --set compression.type=lz4`,
 		Args: cobra.NoArgs,
-		Run:  a.does(func(command *cobra.Command, _ []string) error { return a.up(command.Context(), f) }),
+		Run:  a.action(func(command *cobra.Command, _ []string) error { return a.up(command.Context(), f) }),
 	}
 	flags := command.Flags()
 	flags.StringVar(&f.name, "name", defaultName, "the cluster's `name`, so that several can run at once")
@@ -62,8 +62,8 @@ cleans up, keeps the report, and saves what was done as a scenario that replays 
 	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that decides random targets")
 	flags.StringVar(&f.artifacts, "artifacts", "", "the `folder` for evidence (default $KRAFTCHAOS_ARTIFACTS, or artifacts)")
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON once the cluster is usable, and the rest on standard error")
-	offer(command, "runtime", control.Runtimes...)
-	offer(command, "timers", string(harness.ShortTimers), string(harness.KafkaTimers))
+	completeWith(command, "runtime", control.Runtimes...)
+	completeWith(command, "timers", string(harness.ShortTimers), string(harness.KafkaTimers))
 	return command
 }
 

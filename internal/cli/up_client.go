@@ -24,7 +24,7 @@ func (a *app) remoteCommand(command *cobra.Command, run func(context.Context, *a
 		names, _ := socket.List(command.Context())
 		return names, cobra.ShellCompDirectiveNoFileComp
 	})
-	command.Run = a.does(func(command *cobra.Command, args []string) error {
+	command.Run = a.action(func(command *cobra.Command, args []string) error {
 		faults, err := parseFaults(command.Name(), args)
 		if err != nil {
 			return err

@@ -124,7 +124,7 @@ func (s *upCluster) end(failure error) (shutdown, error) {
 	failure = errors.Join(failure, s.cluster.Stop())
 	blamed := ""
 	if failure != nil {
-		blamed = runner.Blame(failure)
+		blamed = runner.Describe(failure)
 	}
 	page, err := s.session.End(true, blamed)
 	if err == nil {

@@ -133,7 +133,7 @@ func (in *injection) decommission(ctx context.Context, id int) error {
 		return err
 	}
 	err := control.Administer(ctx, in.control, &kmsg.UnregisterBrokerRequest{BrokerID: int32(id)}, func(response *kmsg.UnregisterBrokerResponse) error {
-		return except(probe.Refusal(response.ErrorCode, response.ErrorMessage), kerr.BrokerIDNotRegistered)
+		return except(probe.ResponseError(response.ErrorCode, response.ErrorMessage), kerr.BrokerIDNotRegistered)
 	})
 	if err != nil {
 		return err

@@ -112,10 +112,10 @@ func (in *injection) elect(ctx context.Context, partition harness.Partition, ele
 	request.Topics = []kmsg.ElectLeadersRequestTopic{{Topic: partition.Topic, Partitions: []int32{int32(partition.Number)}}}
 	err := control.Administer(ctx, in.control, request, func(response *kmsg.ElectLeadersResponse) error {
 		if response.ErrorCode != 0 {
-			return probe.Refusal(response.ErrorCode, nil)
+			return probe.ResponseError(response.ErrorCode, nil)
 		}
 		result := response.Topics[0].Partitions[0]
-		return except(probe.Refusal(result.ErrorCode, result.ErrorMessage), kerr.ElectionNotNeeded)
+		return except(probe.ResponseError(result.ErrorCode, result.ErrorMessage), kerr.ElectionNotNeeded)
 	})
 	if err != nil {
 		return err
@@ -131,10 +131,10 @@ func (in *injection) assign(ctx context.Context, partition harness.Partition, re
 	}}
 	return control.Administer(ctx, in.control, request, func(response *kmsg.AlterPartitionAssignmentsResponse) error {
 		if response.ErrorCode != 0 {
-			return probe.Refusal(response.ErrorCode, response.ErrorMessage)
+			return probe.ResponseError(response.ErrorCode, response.ErrorMessage)
 		}
 		result := response.Topics[0].Partitions[0]
-		return probe.Refusal(result.ErrorCode, result.ErrorMessage)
+		return probe.ResponseError(result.ErrorCode, result.ErrorMessage)
 	})
 }
 

@@ -72,8 +72,8 @@ func planMoveAddresses(_ context.Context, in *injection) (action, error) {
 			return err
 		}
 		// An idle client notices the move only when it next dials an old address.
-		before := in.control.Tap().TurnedAway()
-		in.hits = func() int { return ended + in.control.Tap().TurnedAway() - before }
+		before := in.control.Tap().Rejected()
+		in.hits = func() int { return ended + in.control.Tap().Rejected() - before }
 		in.repair = func(context.Context) error {
 			in.control.Tap().MoveBack()
 			return nil

@@ -107,7 +107,7 @@ func (in *injection) addVoter(ctx context.Context, id int) error {
 		Name: kraft.ControllerListener.Name(), Host: kraft.HostName(id), Port: uint16(kraft.ControllerListener),
 	}}
 	err := control.Administer(ctx, in.control, request, func(response *kmsg.AddRaftVoterResponse) error {
-		return except(probe.Refusal(response.ErrorCode, response.ErrorMessage), kerr.DuplicateVoter)
+		return except(probe.ResponseError(response.ErrorCode, response.ErrorMessage), kerr.DuplicateVoter)
 	})
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (in *injection) removeVoter(ctx context.Context, id int) error {
 	})
 	if err == nil {
 		err = control.Administer(ctx, in.control, request, func(response *kmsg.RemoveRaftVoterResponse) error {
-			return except(probe.Refusal(response.ErrorCode, response.ErrorMessage), kerr.VoterNotFound)
+			return except(probe.ResponseError(response.ErrorCode, response.ErrorMessage), kerr.VoterNotFound)
 		})
 	}
 	if err != nil {

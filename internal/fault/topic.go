@@ -70,7 +70,7 @@ func (in *injection) deleteTopic(ctx context.Context, old harness.Partition) err
 	err := control.Administer(ctx, in.control, request, func(response *kmsg.DeleteTopicsResponse) error {
 		result := response.Topics[0]
 		deleted = cmp.Or(result.TopicID, deleted)
-		return except(probe.Refusal(result.ErrorCode, result.ErrorMessage), kerr.UnknownTopicOrPartition)
+		return except(probe.ResponseError(result.ErrorCode, result.ErrorMessage), kerr.UnknownTopicOrPartition)
 	})
 	if err != nil {
 		return err
@@ -98,5 +98,5 @@ func (in *injection) readSettings(ctx context.Context, topic *harness.Topic) err
 			topic.Settings[setting.Name] = *setting.Value
 		}
 	}
-	return probe.Refusal(described.ErrorCode, described.ErrorMessage)
+	return probe.ResponseError(described.ErrorCode, described.ErrorMessage)
 }

@@ -68,7 +68,7 @@ func (f *Fault) prepareTrigger() (err error) {
 
 // trigger is a fault that waits for an exchange.
 type trigger struct {
-	armed *tap.Armed
+	armed *tap.ActiveRule
 	// fired is closed once the fault was injected, or the trigger was disarmed. The fields below are set by then.
 	fired  chan struct{}
 	once   sync.Once

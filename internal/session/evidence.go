@@ -70,7 +70,7 @@ func describe(config harness.Config) json.RawMessage {
 	return described
 }
 
-// Version is that of this module in the running program.
+// Version returns the version of this module in the running program.
 func Version() string {
 	const module = "github.com/kraftchaos/kraftchaos"
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -95,7 +95,7 @@ func KeepFailedStart(config harness.Config, options Options, failure error) (pag
 	for id, log := range failed.Logs {
 		writer.Log(id, log)
 	}
-	return render(writer, writer.Close(evidence.Closed{Failed: true, Failure: Blame(failure)}))
+	return render(writer, writer.Close(evidence.Closed{Failed: true, Failure: Describe(failure)}))
 }
 
 func render(closed *evidence.Writer, err error) (page string, _ error) {
@@ -116,8 +116,8 @@ func notKept(err error) error {
 	return fmt.Errorf("the evidence was not kept: %w; set %s to a writable folder that has room", err, ArtifactsVariable)
 }
 
-// Blame says whose failure an error is, so that nobody debugs their client over it.
-func Blame(err error) string {
+// Describe prefixes an error with whose failure it is, so that nobody debugs a client over the environment.
+func Describe(err error) string {
 	switch _, stalled := errors.AsType[*Stall](err); {
 	case stalled, errors.Is(err, harness.ErrInvalid):
 		return err.Error()

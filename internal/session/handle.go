@@ -1,14 +1,14 @@
 package session
 
-// Handle is embedded in a public type, as control.Handle is.
+// Handle is embedded in kafkatest.Cluster. It gives the conformance kit the Session without exporting it to users.
 type Handle struct {
-	trial *Session
+	session *Session
 }
 
-// NewHandle wraps a trial.
+// NewHandle wraps a session.
 func NewHandle(t *Session) Handle { return Handle{t} }
 
-func (h Handle) held() *Session { return h.trial }
+func (h Handle) held() *Session { return h.session }
 
-// Of returns the trial behind a value that embeds a Handle.
+// Of returns the session behind a value that embeds a Handle.
 func Of(holder interface{ held() *Session }) *Session { return holder.held() }

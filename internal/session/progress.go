@@ -19,7 +19,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// Stall is the error of a wait for progress that gave up. Its verdict is broken if the
+// Stall is the error when a wait for progress times out. Its verdict is broken if the
 // cluster could have served and nothing moved, and otherwise inconclusive.
 type Stall struct {
 	History history.History
@@ -33,7 +33,7 @@ func (s *Stall) Error() string {
 // progressPoll is well below the time that a hundred sends take.
 const progressPoll = 5 * time.Millisecond
 
-// Await returns once each of some loads that can has made n more steps of progress.
+// Await returns once n more records are acknowledged or processed in each load that has such a part.
 // After limit, or with 0 after the cluster's timeout, it returns a *Stall.
 func (t *Session) Await(ctx context.Context, measure load.Measure, n int, limit time.Duration, loads ...*load.Load) error {
 	able := slices.DeleteFunc(slices.Clone(loads), func(l *load.Load) bool { return !l.Makes(measure) })

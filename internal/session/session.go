@@ -30,7 +30,7 @@ const (
 	KeepVariable      = "KRAFTCHAOS_KEEP"
 )
 
-// Options describes a trial.
+// Options describes a session.
 type Options struct {
 	Name string
 	// Artifacts is the folder for bundles. The default is KRAFTCHAOS_ARTIFACTS, or else "artifacts".
@@ -49,7 +49,7 @@ type Session struct {
 	options  Options
 	began    time.Duration
 	loadEnv  *load.Environment
-	evidence *scribe
+	evidence *evidenceWriter
 
 	mu     sync.Mutex
 	loads  []*load.Load
@@ -58,18 +58,18 @@ type Session struct {
 	finishes []time.Duration
 }
 
-// Begin starts a trial on a running cluster. It leaves out what happened there before, unless fresh says that the cluster was started for it.
+// Begin starts a session on a running cluster. It leaves out what happened there before, unless fresh says that the cluster was started for it.
 func Begin(cluster *harness.Cluster, fresh bool, options Options) *Session {
 	t := &Session{cluster: cluster, options: options, loadEnv: &load.Environment{Cluster: cluster, Monitor: load.NewMonitor(cluster)}}
 	if !fresh {
 		t.began = cluster.Now()
 	}
-	t.evidence = newScribe(t, options.create(cluster.Config(), control.ViewOf(cluster).Timeline().Started()))
-	t.loadEnv.Write = t.evidence.journal
+	t.evidence = newEvidenceWriter(t, options.create(cluster.Config(), control.ViewOf(cluster).Timeline().Started()))
+	t.loadEnv.Write = t.evidence.add
 	return t
 }
 
-// Cluster returns the trial's cluster.
+// Cluster returns the session's cluster.
 func (t *Session) Cluster() *harness.Cluster { return t.cluster }
 
 // CreateTopic creates a topic, and watches whether the cluster can serve it.
@@ -153,7 +153,7 @@ func (t *Session) Finish(ctx context.Context, loads ...*load.Load) (history.Hist
 	return t.History(loads...), err
 }
 
-// History returns what has happened since the first of some loads began, or with none since the trial did.
+// History returns what has happened since the first of the loads began. With no loads it starts at the session's start.
 func (t *Session) History(loads ...*load.Load) history.History {
 	recorder := control.ViewOf(t.cluster).Timeline()
 	h := history.History{Start: t.began, Evidence: t.evidence.Dir(), Rerun: t.Rerun()}
@@ -164,7 +164,7 @@ func (t *Session) History(loads ...*load.Load) history.History {
 		h.Topics = append(h.Topics, l.Topics()...)
 	}
 	h.Wire, h.Faults, h.Outages = t.cluster.Trace(h.Start), t.ownFaults(), t.loadEnv.Monitor.Outages()
-	// A fault that an earlier load met was that load's, and says nothing about these.
+	// A fault that belonged to an earlier load says nothing about these.
 	h.Faults = slices.DeleteFunc(h.Faults, func(f history.Fault) bool {
 		return f.End != 0 && f.End < h.Start && t.finishedBetween(f.Begin, h.Start)
 	})
@@ -186,7 +186,7 @@ func (t *Session) ownEvents() []history.Event {
 	return slices.DeleteFunc(control.ViewOf(t.cluster).Timeline().Events(), func(e history.Event) bool { return e.At < t.began })
 }
 
-// Judge judges a history, and keeps the verdicts with the evidence. The error is that of a check which could judge nothing.
+// Judge judges a history, and keeps the verdicts with the evidence. It returns an error if a check is invalid.
 func (t *Session) Judge(h history.History, checks ...check.Check) ([]check.Verdict, error) {
 	for _, c := range checks {
 		if err := c.Validate(); err != nil {
@@ -201,7 +201,7 @@ func (t *Session) Judge(h history.History, checks ...check.Check) ([]check.Verdi
 // Rerun is the command that repeats the run. It may be empty.
 func (t *Session) Rerun() string { return t.options.rerun(t.cluster.Config().Seed) }
 
-// Output takes that of the program under test into the evidence.
+// Output returns a writer that saves the program's output in the evidence.
 func (t *Session) Output() io.Writer { return t.evidence.Writer }
 
 // Report is where the report will be if the evidence is kept, unless there is an error.
@@ -216,14 +216,14 @@ func (t *Session) Abandon() {
 	}
 }
 
-// End closes the evidence. If the trial failed, or was asked to, it keeps that and returns the path of its
+// End closes the evidence. If the session failed, or Keep is set, it keeps the evidence and returns the path of its
 // report. failure is what ended the run, if that was no verdict. It neither heals nor stops the cluster.
 func (t *Session) End(failed bool, failure string) (page string, err error) {
 	t.Abandon()
 	t.loadEnv.Monitor.Stop()
 	err = t.evidence.close(failed, failure)
 	if !failed && !t.options.Keep && !keepAsked() {
-		// The pass loses nothing by an error, but the next failure would.
+		// A pass needs no evidence, but the error warns that a failure would have had none.
 		return "", cmp.Or(t.evidence.Remove(), notKept(err))
 	}
 	return render(t.evidence.Writer, err)

@@ -11,8 +11,8 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-func home(node int) tap.Door      { return tap.Door{Node: node, Generation: tap.Home} }
-func bootstrap(node int) tap.Door { return tap.Door{Node: node, Generation: tap.Bootstrap} }
+func home(node int) tap.Endpoint      { return tap.Endpoint{Node: node, Generation: tap.Home} }
+func bootstrap(node int) tap.Endpoint { return tap.Endpoint{Node: node, Generation: tap.Bootstrap} }
 
 // openClientPorts returns the broker's bootstrap address.
 func (c *Cluster) openClientPorts(id int) (address string, err error) {
@@ -20,34 +20,34 @@ func (c *Cluster) openClientPorts(id int) (address string, err error) {
 	if c.options.Port != 0 {
 		port = c.options.Port + id - 1
 	}
-	if address, err = c.openDoor(bootstrap(id), port); err != nil {
+	if address, err = c.openEndpoint(bootstrap(id), port); err != nil {
 		if port != 0 {
 			err = errmsg.New(err).Try("choose another port, or leave it out to get free ones")
 		}
 		return "", err
 	}
 	for _, generation := range []int{tap.Home, c.tap.Advertised()} {
-		if _, err := c.openDoor(tap.Door{Node: id, Generation: generation}, 0); err != nil {
+		if _, err := c.openEndpoint(tap.Endpoint{Node: id, Generation: generation}, 0); err != nil {
 			return "", err
 		}
 	}
 	return address, nil
 }
 
-func (c *Cluster) openDoor(door tap.Door, port int) (string, error) {
-	if c.tap.Address(door) == "" {
-		if err := c.setEntrance(door, true); err != nil {
+func (c *Cluster) openEndpoint(endpoint tap.Endpoint, port int) (string, error) {
+	if c.tap.Address(endpoint) == "" {
+		if err := c.setEntrance(endpoint, true); err != nil {
 			return "", err
 		}
 	}
-	return c.tap.Open(door, port)
+	return c.tap.Open(endpoint, port)
 }
 
-func (c *Cluster) setEntrance(door tap.Door, open bool) error {
-	if c.containerAddress(door) == "" {
+func (c *Cluster) setEntrance(endpoint tap.Endpoint, open bool) error {
+	if c.containerAddress(endpoint) == "" {
 		return nil
 	}
-	return c.site.Agent().SetEntrance(agent.Entrance{Door: door.Number(), Open: open})
+	return c.site.Agent().SetEntrance(agent.Entrance{Door: endpoint.Number(), Open: open})
 }
 
 func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool) (net.Conn, error) {
@@ -58,9 +58,9 @@ func (c *Cluster) dialClientLink(ctx context.Context, id int, fromContainer bool
 	return c.site.Dial(ctx, c.Subnet().Link(kraft.Client, id, listener))
 }
 
-func (c *Cluster) containerAddress(door tap.Door) string {
+func (c *Cluster) containerAddress(endpoint tap.Endpoint) string {
 	if _, host := c.site.Network(); host != "" {
-		return net.JoinHostPort(host, strconv.Itoa(agent.EntrancePort(door.Number())))
+		return net.JoinHostPort(host, strconv.Itoa(agent.EntrancePort(endpoint.Number())))
 	}
 	return ""
 }
@@ -95,7 +95,7 @@ func (c *Cluster) Tap() *tap.Tap { return c.tap }
 func (c *Cluster) MoveAddresses() (ended int, err error) {
 	generation := c.tap.NextGeneration()
 	for _, id := range c.Topology().Brokers() {
-		if _, err := c.openDoor(tap.Door{Node: id, Generation: generation}, 0); err != nil {
+		if _, err := c.openEndpoint(tap.Endpoint{Node: id, Generation: generation}, 0); err != nil {
 			return 0, err
 		}
 	}

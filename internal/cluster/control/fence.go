@@ -35,6 +35,6 @@ func (c *Cluster) Fence(ctx context.Context, id int) error {
 		case response.ErrorCode == 0 && !response.IsFenced:
 			return fmt.Errorf("the controller did not fence node %d", id)
 		}
-		return probe.Refusal(response.ErrorCode, nil)
+		return probe.ResponseError(response.ErrorCode, nil)
 	})
 }

@@ -83,8 +83,8 @@ func (c *Cluster) syncPorts(n *node) error {
 	}
 	c.mu.Unlock()
 	errs := []error{c.tap.Set(n.id, mode)}
-	for _, door := range []tap.Door{bootstrap(n.id), home(n.id)} {
-		errs = append(errs, c.setEntrance(door, !mode.Refuses(door)))
+	for _, endpoint := range []tap.Endpoint{bootstrap(n.id), home(n.id)} {
+		errs = append(errs, c.setEntrance(endpoint, !mode.Refuses(endpoint)))
 	}
 	return errors.Join(errs...)
 }

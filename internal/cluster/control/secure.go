@@ -23,11 +23,11 @@ func (c *Cluster) createSecrets() error {
 	if _, host := c.site.Network(); host != "" {
 		hosts = append(hosts, host)
 	}
-	realm, err := secure.New(c.topology.Realm.Options, hosts...)
+	realm, err := secure.New(c.topology.Secrets.Options, hosts...)
 	if err != nil {
 		return fmt.Errorf("make certificates: %w", err)
 	}
-	if c.topology.Realm = realm; realm.TLS {
+	if c.topology.Secrets = realm; realm.TLS {
 		c.tap.Secure(tap.TLS{Front: realm.Front(), Back: realm.Back})
 	}
 	return nil
@@ -39,14 +39,14 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 	if c.loginsStored.Load() {
 		return nil // A broker that restarts reads them before it serves.
 	}
-	realm := c.Topology().Realm
+	realm := c.Topology().Secrets
 	request, err := realm.ScramRequest()
 	if request == nil {
 		return err
 	}
 	err = Administer(ctx, c, request, func(response *kmsg.AlterUserSCRAMCredentialsResponse) (err error) {
 		for _, result := range response.Results {
-			err = cmp.Or(err, probe.Refusal(result.ErrorCode, result.ErrorMessage))
+			err = cmp.Or(err, probe.ResponseError(result.ErrorCode, result.ErrorMessage))
 		}
 		return err
 	})
@@ -62,7 +62,7 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 }
 
 // logIn bypasses the tap, so that the login is not in the trace.
-func (c *Cluster) logIn(ctx context.Context, realm secure.Realm, broker int, user string) error {
+func (c *Cluster) logIn(ctx context.Context, realm secure.Secrets, broker int, user string) error {
 	address := c.Subnet().Real(broker, kraft.ClientListener)
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DisableClientMetrics(),
 		kgo.SASL(secure.Mechanism(realm.SASL, user, realm.Identities[user].Password)),

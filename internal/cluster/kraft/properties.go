@@ -27,7 +27,7 @@ func (t Topology) Properties(node Node, at Placement) map[string]string {
 	maps.Copy(properties, t.internalTopicSettings())
 	maps.Copy(properties, t.Settings)
 	maps.Copy(properties, node.Settings)
-	maps.Copy(properties, t.Realm.Settings(ClientListener.Name(), ContainerListener.Name()))
+	maps.Copy(properties, t.Secrets.Settings(ClientListener.Name(), ContainerListener.Name()))
 	maps.Copy(properties, t.Wiring(node, at))
 	return properties
 }
@@ -68,7 +68,7 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 	for _, l := range Listeners {
 		protocol := "PLAINTEXT"
 		if l == ClientListener && at.Client != "" || l == ContainerListener && at.Container != "" {
-			protocol = t.Realm.Protocol()
+			protocol = t.Secrets.Protocol()
 		}
 		protocols = append(protocols, l.Name()+":"+protocol)
 	}

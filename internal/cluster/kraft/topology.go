@@ -40,8 +40,8 @@ type Topology struct {
 	// LogDirs is the number of data directories on each broker.
 	LogDirs  int
 	Settings map[string]string
-	// Realm holds the security options and secrets of the client listeners.
-	Realm secure.Realm
+	// Secrets holds the security options and secrets of the client listeners.
+	Secrets secure.Secrets
 }
 
 // Layout numbers brokers from 1 and dedicated controllers after them. With no

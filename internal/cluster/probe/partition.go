@@ -17,7 +17,7 @@ type Leadership struct {
 }
 
 func (l Leadership) errorFor(code int16) error {
-	if err := Refusal(code, nil); err != nil {
+	if err := ResponseError(code, nil); err != nil {
 		return fmt.Errorf("node %d on %s/%d: %w", l.Leader, l.Topic, l.Partition, err)
 	}
 	return nil

@@ -31,14 +31,14 @@ func (p *Prober) Quorum(ctx context.Context, controller int) (*kmsg.DescribeQuor
 	if err != nil {
 		return nil, err
 	}
-	if err := Refusal(response.ErrorCode, response.ErrorMessage); err != nil {
+	if err := ResponseError(response.ErrorCode, response.ErrorMessage); err != nil {
 		return nil, err
 	}
 	quorum := &response.Topics[0].Partitions[0]
 	if quorum.ErrorCode == kerr.NotLeaderForPartition.Code {
 		return nil, nil
 	}
-	return quorum, Refusal(quorum.ErrorCode, quorum.ErrorMessage)
+	return quorum, ResponseError(quorum.ErrorCode, quorum.ErrorMessage)
 }
 
 // Coordinator kinds, as FindCoordinator numbers them.
@@ -56,7 +56,7 @@ func (p *Prober) Coordinator(ctx context.Context, broker int, kind int8, key str
 		return 0, err
 	}
 	found := response.Coordinators[0]
-	return int(found.NodeID), Refusal(found.ErrorCode, nil)
+	return int(found.NodeID), ResponseError(found.ErrorCode, nil)
 }
 
 type responseError struct {
@@ -67,8 +67,8 @@ type responseError struct {
 func (r responseError) Error() string { return fmt.Sprintf("%s: %s", r.code.Message, r.message) }
 func (r responseError) Unwrap() error { return r.code }
 
-// Refusal turns a Kafka error code into an error, with the node's error message if there is one.
-func Refusal(code int16, message *string) error {
+// ResponseError turns a Kafka error code into an error, with the node's error message if there is one.
+func ResponseError(code int16, message *string) error {
 	err := kerr.ErrorForCode(code)
 	if typed, ok := errors.AsType[*kerr.Error](err); ok && message != nil && *message != "" {
 		return responseError{typed, *message}

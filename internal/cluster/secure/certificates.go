@@ -78,7 +78,7 @@ func Config(authority []byte, own Identity) *tls.Config {
 }
 
 // Front returns the TLS config with which the tap accepts clients, or nil if TLS is off.
-func (r Realm) Front() *tls.Config {
+func (r Secrets) Front() *tls.Config {
 	if !r.TLS {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (r Realm) Front() *tls.Config {
 
 // Back returns the TLS config with which the tap dials a broker for a client.
 // It presents that user's certificate, so that the broker applies that user's ACLs.
-func (r Realm) Back(user string) *tls.Config {
+func (r Secrets) Back(user string) *tls.Config {
 	config := Config(r.Authority, r.Identities[user])
 	config.ServerName = "localhost"
 	return config

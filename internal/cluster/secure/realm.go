@@ -35,8 +35,8 @@ type Identity struct {
 	Certificate, Key []byte
 }
 
-// Realm holds a cluster's security options and secrets. It is plain data, and never changes.
-type Realm struct {
+// Secrets holds a cluster's security options and secrets. It is plain data, and never changes.
+type Secrets struct {
 	Options
 	// Authority is the PEM-encoded CA certificate.
 	Authority  []byte
@@ -45,24 +45,24 @@ type Realm struct {
 }
 
 // New generates the secrets. The broker certificate is valid for loopback and for hosts.
-func New(options Options, hosts ...string) (Realm, error) {
-	realm := Realm{Options: options, Identities: map[string]Identity{}}
+func New(options Options, hosts ...string) (Secrets, error) {
+	realm := Secrets{Options: options, Identities: map[string]Identity{}}
 	var signer *authority
 	var err error
 	if options.TLS {
 		if signer, err = newAuthority(); err != nil {
-			return Realm{}, err
+			return Secrets{}, err
 		}
 		realm.Authority = signer.pem
 		if realm.Broker, err = signer.issue("broker", append(hosts, "localhost")); err != nil {
-			return Realm{}, err
+			return Secrets{}, err
 		}
 	}
 	for _, user := range append([]string{Admin}, options.Users...) {
 		var identity Identity
 		if options.Mutual {
 			if identity, err = signer.issue(user, nil); err != nil {
-				return Realm{}, err
+				return Secrets{}, err
 			}
 		}
 		if options.SASL != "" {
@@ -86,7 +86,7 @@ func (o Options) Protocol() string {
 }
 
 // Settings returns the broker properties that secure the named listeners.
-func (r Realm) Settings(listeners ...string) map[string]string {
+func (r Secrets) Settings(listeners ...string) map[string]string {
 	settings := map[string]string{}
 	if r.ACLs {
 		// The nodes and the observer use listeners without authentication, so they are anonymous.
@@ -115,7 +115,7 @@ func (r Realm) Settings(listeners ...string) map[string]string {
 	return settings
 }
 
-func (r Realm) loginModule() string {
+func (r Secrets) loginModule() string {
 	if r.SASL != Plain {
 		return "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	}

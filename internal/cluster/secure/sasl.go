@@ -26,7 +26,7 @@ func Mechanism(name, user, password string) sasl.Mechanism {
 }
 
 // ScramRequest returns a request that stores every user's salted password in the cluster, or nil if SCRAM is off.
-func (r Realm) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
+func (r Secrets) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
 	const minIterations = 4096
 	number, digest := int8(1), sha256.New
 	if r.SASL == ScramSHA512 {

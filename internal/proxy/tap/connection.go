@@ -13,21 +13,21 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
-// greetingLimit is how long a connection that is to be reset may take to send its first
+// firstRequestLimit is how long a connection that is to be reset may take to send its first
 // request. That has the client id, without which its attempts could not be told from another's.
-const greetingLimit = 100 * time.Millisecond
+const firstRequestLimit = 100 * time.Millisecond
 
 // connection relays one client connection, and keeps its open exchanges.
 type connection struct {
 	tap           *Tap
-	door          Door
+	endpoint      Endpoint
 	fromContainer bool
 	client, link  net.Conn
 	// alive ends when the connection is aborted, or the tap closed.
 	alive context.Context
 	kill  context.CancelFunc
-	// ended is closed once the client's side has ended, and greeted once it has sent anything.
-	ended, greeted chan struct{}
+	// ended is closed once the client's side has ended, and requested once it has sent anything.
+	ended, requested chan struct{}
 	// mutedUntil is when a throttled client's next request is let through, on the tap's clock.
 	mutedUntil atomic.Int64
 	// tokens is how many of the next frames are bare SASL tokens. Only the goroutine that reads requests uses it.
@@ -41,29 +41,29 @@ type connection struct {
 	fetchOffsets map[partitionKey]int64
 }
 
-func (t *Tap) relay(door Door, client net.Conn, fromContainer bool) {
+func (t *Tap) relay(endpoint Endpoint, client net.Conn, fromContainer bool) {
 	c := &connection{
-		tap: t, door: door, fromContainer: fromContainer, client: client,
-		ended: make(chan struct{}), greeted: make(chan struct{}), fetchOffsets: map[partitionKey]int64{},
-		record: wire.Connection{App: door.App, Broker: door.Node, Bootstrap: door.Generation == Bootstrap, Opened: t.options.Now()},
+		tap: t, endpoint: endpoint, fromContainer: fromContainer, client: client,
+		ended: make(chan struct{}), requested: make(chan struct{}), fetchOffsets: map[partitionKey]int64{},
+		record: wire.Connection{App: endpoint.App, Broker: endpoint.Node, Bootstrap: endpoint.Generation == Bootstrap, Opened: t.options.Now()},
 	}
 	c.alive, c.kill = context.WithCancel(t.alive)
 	defer c.kill()
-	t.journal.opened(c)
-	secure, err := c.meet()
+	t.recorder.opened(c)
+	secure, err := c.handshakeTLS()
 	if err != nil {
 		// A plain close lets the client read the alert, which tells it what was wrong.
 		c.end(wire.ClosedByBroker, err.Error())
 		return
 	}
-	if t.retired(door) {
-		t.turnedAway.Add(1)
-		c.turnAway(addressMoved)
+	if t.retired(endpoint) {
+		t.rejected.Add(1)
+		c.reject(addressMoved)
 		return
 	}
-	link, err := t.options.Dial(c.alive, door.Node, fromContainer)
+	link, err := t.options.Dial(c.alive, endpoint.Node, fromContainer)
 	if err != nil {
-		c.turnAway("")
+		c.reject("")
 		return
 	}
 	c.link = secure(link)
@@ -72,23 +72,23 @@ func (t *Tap) relay(door Door, client net.Conn, fromContainer bool) {
 		reset(c.link)
 	})()
 	var directions sync.WaitGroup
-	directions.Go(func() { c.relayRequests(newOutlet(&directions)) })
-	c.relayReplies(newOutlet(&directions))
+	directions.Go(func() { c.relayRequests(newSendQueue(&directions)) })
+	c.relayReplies(newSendQueue(&directions))
 	directions.Wait()
 	_ = c.link.Close()
 }
 
-func (c *connection) turnAway(note string) {
-	_ = c.client.SetReadDeadline(time.Now().Add(greetingLimit))
+func (c *connection) reject(note string) {
+	_ = c.client.SetReadDeadline(time.Now().Add(firstRequestLimit))
 	if frame, err := newRequestReader(c.client).next(); err == nil {
 		c.begin(frame)
 	}
 	c.abort(note)
 }
 
-func (c *connection) relayRequests(toBroker *outlet) {
-	greet := sync.OnceFunc(func() { close(c.greeted) })
-	defer greet()
+func (c *connection) relayRequests(toBroker *sendQueue) {
+	noteRequest := sync.OnceFunc(func() { close(c.requested) })
+	defer noteRequest()
 	frames := newRequestReader(c.client)
 	for {
 		frame, err := frames.next()
@@ -102,31 +102,31 @@ func (c *connection) relayRequests(toBroker *outlet) {
 			return
 		}
 		if toBroker.pass(c.request(frame)) {
-			frames.disown()
+			frames.releaseBuffer()
 		}
-		greet()
+		noteRequest()
 	}
 }
 
-func (c *connection) relayReplies(toClient *outlet) {
+func (c *connection) relayReplies(toClient *sendQueue) {
 	frames := newReplyReader(c.link)
 	for replies := 0; ; replies++ {
 		frame, err := frames.next()
 		if err != nil {
 			// The way to a sidecar turns every end into a plain close, so the cause is inferred.
 			ending := wire.ClosedByBroker
-			if mode := c.tap.mode(c.door.Node); !errors.Is(err, io.EOF) || replies == 0 || mode.Reset || mode.Refuse {
+			if mode := c.tap.mode(c.endpoint.Node); !errors.Is(err, io.EOF) || replies == 0 || mode.Reset || mode.Refuse {
 				ending = wire.Reset
 			}
 			select {
-			case <-c.greeted:
-			case <-time.After(greetingLimit):
+			case <-c.requested:
+			case <-time.After(firstRequestLimit):
 			}
 			toClient.pass(step{run: func() { c.end(ending, "") }}, false)
 			return
 		}
 		if toClient.pass(c.reply(frame)) {
-			frames.disown()
+			frames.releaseBuffer()
 		}
 	}
 }
@@ -148,7 +148,7 @@ func (c *connection) end(ending wire.Ending, note string) {
 		c.settle(c.open[0], c.open[0].Exchange, wire.Lost)
 	}
 	c.record.Closed, c.record.Ending, c.record.Note = c.tap.options.Now(), ending, note
-	c.tap.journal.closed(c.record)
+	c.tap.recorder.closed(c.record)
 	close(c.ended)
 	if ending == wire.Reset {
 		reset(c.client)
@@ -170,7 +170,7 @@ func (c *connection) settle(x *exchange, seen wire.Exchange, fate wire.Fate) boo
 		c.record.Answered++
 	}
 	seen.Ended, seen.Fate, seen.Note = c.tap.options.Now(), fate, x.Note
-	c.tap.journal.settled(seen)
+	c.tap.recorder.settled(seen)
 	return true
 }
 

@@ -19,10 +19,10 @@ type exchange struct {
 	reply kmsg.Response
 	// replied is whether the broker's answer has come, which a fault may still hold.
 	replied bool
-	// withdrawn are failures that the broker never heard of. With stoodIn it heard of nothing, and reply is made up.
-	withdrawn []failure
-	stoodIn   bool
-	// The request's own words, for a reply that must name more than the broker did.
+	// withdrawn are failures that the broker never heard of. With answeredByTap it heard of nothing, and reply is made up.
+	withdrawn     []failure
+	answeredByTap bool
+	// What the request said, for a reply that must name more than the broker did.
 	ids           map[string]topicID
 	readCommitted bool
 }
@@ -40,7 +40,7 @@ func (c *connection) begin(frame []byte) (x *exchange, header requestHeader, req
 		return nil, header, nil, 0
 	}
 	x = &exchange{correlation: header.correlation, Exchange: wire.Exchange{
-		ID: c.tap.journal.nextExchange(), Client: header.client, App: c.door.App, Broker: c.door.Node,
+		ID: c.tap.recorder.nextExchange(), Client: header.client, App: c.endpoint.App, Broker: c.endpoint.Node,
 		API: wire.APIForKey(header.key), Version: int(header.version), Sent: c.tap.options.Now(), Fate: wire.Pending, Note: notUnderstood,
 	}}
 	if request != nil {
@@ -55,7 +55,7 @@ func (c *connection) begin(frame []byte) (x *exchange, header requestHeader, req
 	if fetch, ok := request.(*kmsg.FetchRequest); ok {
 		c.noteFetch(x, fetch)
 	}
-	c.tap.journal.produced(x.Exchange, request)
+	c.tap.recorder.produced(x.Exchange, request)
 	if c.open = append(c.open, x); c.record.Ending != "" {
 		c.settle(x, x.Exchange, wire.Lost)
 	}
@@ -72,14 +72,14 @@ func (c *connection) noteFetch(x *exchange, fetch *kmsg.FetchRequest) {
 	}
 }
 
-// struck returns the rules that hit a frame, and notes them on its exchange.
-func (c *connection) struck(stage Stage, x *exchange, seen wire.Exchange, body message) (hits []*Armed) {
-	for _, armed := range c.tap.rules.current() {
-		if armed.strikes(stage, seen, body) {
-			hits = append(hits, armed)
+// rulesHitting returns the rules that hit a frame, and notes them on its exchange.
+func (c *connection) rulesHitting(stage Stage, x *exchange, seen wire.Exchange, body message) (hits []*ActiveRule) {
+	for _, active := range c.tap.rules.current() {
+		if active.hit(stage, seen, body) {
+			hits = append(hits, active)
 			c.mu.Lock()
-			if !strings.Contains("; "+x.Note+"; ", "; "+armed.rule.Name+"; ") {
-				x.Note = strings.TrimPrefix(x.Note+"; "+armed.rule.Name, "; ")
+			if !strings.Contains("; "+x.Note+"; ", "; "+active.rule.Name+"; ") {
+				x.Note = strings.TrimPrefix(x.Note+"; "+active.rule.Name, "; ")
 			}
 			c.mu.Unlock()
 		}
@@ -100,15 +100,15 @@ func (c *connection) request(frame []byte) (next step, mayWait bool) {
 		return step{len(frame), func() { _, _ = c.link.Write(frame) }}, false
 	}
 	asked := c.view(x)
-	hits := c.struck(Request, x, asked, request)
+	hits := c.rulesHitting(Request, x, asked, request)
 	if changed, left := c.failEarly(x, request, hits); !left {
-		frame = standIn(header)
+		frame = placeholder(header)
 	} else if changed {
 		frame = reframe(frame[:bodyAt], request)
 	}
 	muted := time.Duration(c.mutedUntil.Load())
 	return step{len(frame), func() {
-		if c.sleepUntil(muted, nil, nil); !c.obey(hits, asked, asked.Sent, nil) {
+		if c.sleepUntil(muted, nil, nil); !c.applyWaits(hits, asked, asked.Sent, nil) {
 			return
 		}
 		if request != nil && asked.API == wire.Produce && asked.Acks == 0 {
@@ -122,31 +122,31 @@ func (c *connection) request(frame []byte) (next step, mayWait bool) {
 }
 
 // failEarly answers in the broker's place, for all of a request or for some partitions.
-func (c *connection) failEarly(x *exchange, request kmsg.Request, hits []*Armed) (changed, left bool) {
+func (c *connection) failEarly(x *exchange, request kmsg.Request, hits []*ActiveRule) (changed, left bool) {
 	left = true
-	for _, armed := range hits {
-		if armed.rule.Action != Fail || !left {
+	for _, active := range hits {
+		if active.rule.Action != Fail || !left {
 			continue
 		}
 		c.mu.Lock()
-		if armed.rule.level() == inWhole {
+		if active.rule.level() == inWhole {
 			blank(fieldsOf(x.reply))
 			x.reply.SetVersion(request.GetVersion())
-			failWhole(x.reply, armed.rule.Code)
+			failWhole(x.reply, active.rule.Code)
 			left = false
 		} else {
 			var failures []failure
-			failures, left = withdraw(request, armed.rule, &c.tap.topics)
+			failures, left = withdraw(request, active.rule, &c.tap.topics)
 			x.withdrawn = append(x.withdrawn, failures...)
 		}
-		changed, x.stoodIn = true, !left
+		changed, x.answeredByTap = true, !left
 		c.mu.Unlock()
 	}
 	return changed, left
 }
 
-// claim finds the exchange that a reply belongs to.
-func (c *connection) claim(frame []byte) *exchange {
+// matchReply finds the exchange that a reply belongs to.
+func (c *connection) matchReply(frame []byte) *exchange {
 	correlation, ok := correlationOf(frame)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -161,29 +161,29 @@ func (c *connection) claim(frame []byte) *exchange {
 
 // reply returns the step that takes a frame to the client, and whether that may have to wait.
 func (c *connection) reply(frame []byte) (next step, mayWait bool) {
-	x := c.claim(frame)
+	x := c.matchReply(frame)
 	if x == nil {
 		return step{len(frame), func() { c.deliver(frame) }}, false
 	}
 	arrived, seen := c.tap.options.Now(), c.view(x)
-	var hits []*Armed
+	var hits []*ActiveRule
 	if header, changed := c.decodeReply(x, frame); header == nil {
-		hits = c.struck(Reply, x, seen, nil)
+		hits = c.rulesHitting(Reply, x, seen, nil)
 	} else {
 		asked := seen
 		seen = describeReply(asked, x.reply, &c.tap.topics)
-		if hits = c.struck(Reply, x, seen, x.reply); c.rewrite(x, seen, hits) || changed {
+		if hits = c.rulesHitting(Reply, x, seen, x.reply); c.rewrite(x, seen, hits) || changed {
 			frame, seen = reframe(header, x.reply), describeReply(asked, x.reply, &c.tap.topics)
 		}
 	}
 	return step{len(frame), func() {
-		if !c.obey(hits, seen, arrived, c.ended) {
+		if !c.applyWaits(hits, seen, arrived, c.ended) {
 			return
 		}
 		// The trace has the exchange before the client can act on it.
 		c.mu.Lock()
 		if c.settle(x, seen, wire.Answered) {
-			c.tap.journal.fetched(seen, x, c.fetchOffsets, &c.tap.topics)
+			c.tap.recorder.fetched(seen, x, c.fetchOffsets, &c.tap.topics)
 		}
 		c.mu.Unlock()
 		c.deliver(frame)
@@ -192,7 +192,7 @@ func (c *connection) reply(frame []byte) (next step, mayWait bool) {
 
 // decodeReply fills x.reply, and returns the frame's header, which is nil if it is not understood.
 func (c *connection) decodeReply(x *exchange, frame []byte) (header []byte, changed bool) {
-	if x.stoodIn {
+	if x.answeredByTap {
 		header = replyHeader(x.correlation, x.reply)
 	} else if x.reply == nil {
 		return nil, false
@@ -208,13 +208,13 @@ func (c *connection) decodeReply(x *exchange, frame []byte) (header []byte, chan
 	for _, f := range x.withdrawn {
 		failPartition(x.reply, f, &c.tap.topics)
 	}
-	return header, x.stoodIn || len(x.withdrawn) > 0
+	return header, x.answeredByTap || len(x.withdrawn) > 0
 }
 
 // rewrite changes a reply as its rules and the present addresses demand, and reports whether it did.
-func (c *connection) rewrite(x *exchange, seen wire.Exchange, hits []*Armed) (changed bool) {
-	for _, armed := range hits {
-		switch rule := armed.rule; rule.Action {
+func (c *connection) rewrite(x *exchange, seen wire.Exchange, hits []*ActiveRule) (changed bool) {
+	for _, active := range hits {
+		switch rule := active.rule; rule.Action {
 		case Fail:
 			failReply(x.reply, rule, seen, x.ids, &c.tap.topics)
 		case Stale:
@@ -227,21 +227,21 @@ func (c *connection) rewrite(x *exchange, seen wire.Exchange, hits []*Armed) (ch
 		}
 		changed = true
 	}
-	if changed || c.tap.Advertised() != Home || c.door.App != "" {
+	if changed || c.tap.Advertised() != Home || c.endpoint.App != "" {
 		changed = readdress(x.reply, c.advertisedPort) || changed
 	}
 	return changed
 }
 
-// obey keeps a frame for as long as its rules say, or until pointless is closed, and reports whether it goes on.
-func (c *connection) obey(hits []*Armed, e wire.Exchange, arrived time.Duration, pointless <-chan struct{}) bool {
-	for _, armed := range hits {
-		switch rule := armed.rule; {
+// applyWaits keeps a frame for as long as its rules say, or until clientGone is closed, and reports whether it goes on.
+func (c *connection) applyWaits(hits []*ActiveRule, e wire.Exchange, arrived time.Duration, clientGone <-chan struct{}) bool {
+	for _, active := range hits {
+		switch rule := active.rule; {
 		case rule.Action == Delay:
 			arrived += rule.Duration
-			c.sleepUntil(arrived, armed.lifted, pointless)
+			c.sleepUntil(arrived, active.lifted, clientGone)
 		case rule.Action == Hold:
-			c.sleepUntil(math.MaxInt64, armed.lifted, pointless)
+			c.sleepUntil(math.MaxInt64, active.lifted, clientGone)
 		case rule.Action == Drop, rule.Action == Trigger && rule.Fire(e):
 			c.abort(rule.Name)
 		}
@@ -249,12 +249,12 @@ func (c *connection) obey(hits []*Armed, e wire.Exchange, arrived time.Duration,
 	return c.alive.Err() == nil
 }
 
-func (c *connection) sleepUntil(due time.Duration, lifted, pointless <-chan struct{}) {
+func (c *connection) sleepUntil(due time.Duration, lifted, clientGone <-chan struct{}) {
 	if wait := due - c.tap.options.Now(); wait > 0 {
 		select {
 		case <-time.After(wait):
 		case <-lifted:
-		case <-pointless:
+		case <-clientGone:
 		case <-c.alive.Done():
 		}
 	}

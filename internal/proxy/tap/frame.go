@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// sizeLength is that of the number with which every frame begins.
+	// sizeLength is the length of the number with which every frame begins.
 	sizeLength = 4
 	// maxRequestBytes is the default of socket.request.max.bytes.
 	maxRequestBytes = 100 << 20
@@ -42,10 +42,10 @@ func newReplyReader(source io.Reader) *frameReader {
 	return &frameReader{source: bufio.NewReaderSize(source, readBufferBytes), most: math.MaxInt32 - sizeLength}
 }
 
-// next returns a frame with its size. It is valid until the next call, or for good after disown.
+// next returns a frame with its size. It is valid until the next call, or for good after releaseBuffer.
 func (r *frameReader) next() ([]byte, error) {
 	if cap(r.buffer) > maxKeptBytes {
-		r.disown()
+		r.releaseBuffer()
 	}
 	start, err := r.source.Peek(sizeLength)
 	if err != nil {
@@ -56,7 +56,7 @@ func (r *frameReader) next() ([]byte, error) {
 		return nil, notKafka(start, size)
 	}
 	size += sizeLength
-	// The buffer grows only as bytes arrive, so a size that is a lie costs nothing.
+	// The buffer grows only as bytes arrive, so a false size costs nothing.
 	for r.buffer = r.buffer[:0]; len(r.buffer) < size; {
 		have := len(r.buffer)
 		if have == cap(r.buffer) {
@@ -70,7 +70,7 @@ func (r *frameReader) next() ([]byte, error) {
 	return r.buffer, nil
 }
 
-func (r *frameReader) disown() { r.buffer = nil }
+func (r *frameReader) releaseBuffer() { r.buffer = nil }
 
 func truncated(err error, got int) error {
 	if got == 0 {
@@ -165,8 +165,8 @@ func replyHeader(correlation int32, body kmsg.Response) []byte {
 	return header
 }
 
-// standIn is a harmless request that goes to the broker in place of one that the tap answers.
+// placeholder is a harmless request that goes to the broker in place of one that the tap answers.
 // Its reply keeps the answer in turn among pipelined ones, and never comes from a dead broker.
-func standIn(header requestHeader) []byte {
+func placeholder(header requestHeader) []byte {
 	return kmsg.NewRequestFormatter(kmsg.FormatterClientID(header.client)).AppendRequest(nil, &kmsg.ApiVersionsRequest{}, header.correlation)
 }

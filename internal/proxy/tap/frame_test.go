@@ -71,9 +71,9 @@ func examine(t *testing.T, stream []byte) {
 		if _, request, _, _ := parseRequest(frame); request != nil {
 			e, reply := wire.Exchange{API: wire.APIForKey(request.Key())}, request.ResponseKind()
 			describeRequest(&e, request, &topics)
-			j := newJournal()
-			j.watchers.Store(&[]*Watcher{{Produced: func(wire.Exchange, wire.Partition, []*kgo.Record) {}}})
-			j.produced(e, request)
+			r := newRecorder()
+			r.watchers.Store(&[]*Watcher{{Produced: func(wire.Exchange, wire.Partition, []*kgo.Record) {}}})
+			r.produced(e, request)
 			if _, ok := parseReply(frame, reply); ok {
 				_ = describeReply(e, reply, &topics).String()
 			}

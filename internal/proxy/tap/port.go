@@ -7,13 +7,13 @@ import (
 	"strconv"
 )
 
-// port is the address of one door.
+// port is the address of one endpoint.
 type port struct {
 	address  string
 	listener net.Listener // nil while refusing
-	// anchor is both ends of a connection to the port. While it stands the kernel
+	// reservation is both ends of a connection to the port. While it is open the kernel
 	// hands the port to nobody else, even when the listener is closed.
-	anchor []net.Conn
+	reservation []net.Conn
 }
 
 func reservePort(ctx context.Context, number int) (*port, error) {
@@ -22,26 +22,26 @@ func reservePort(ctx context.Context, number int) (*port, error) {
 		return nil, err
 	}
 	p.address = p.listener.Addr().String()
-	if err := p.dropAnchor(ctx); err != nil {
+	if err := p.connectToSelf(ctx); err != nil {
 		p.release()
 		return nil, fmt.Errorf("reserve a client port: %w", err)
 	}
 	return p, nil
 }
 
-func (p *port) dropAnchor(ctx context.Context) error {
+func (p *port) connectToSelf(ctx context.Context) error {
 	near, err := new(net.Dialer).DialContext(ctx, "tcp4", p.address)
 	if err != nil {
 		return err
 	}
-	p.anchor = append(p.anchor, near)
+	p.reservation = append(p.reservation, near)
 	for {
 		far, err := p.listener.Accept()
 		if err != nil {
 			return err
 		}
 		if far.RemoteAddr().String() == near.LocalAddr().String() {
-			p.anchor = append(p.anchor, far)
+			p.reservation = append(p.reservation, far)
 			return nil
 		}
 		// A client of an earlier cluster that had this port.
@@ -65,7 +65,7 @@ func (p *port) stopListening() {
 
 func (p *port) release() {
 	p.stopListening()
-	for _, end := range p.anchor {
+	for _, end := range p.reservation {
 		reset(end)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
-// Stage is the point at which a rule strikes an exchange.
+// Stage is the point at which a rule hits an exchange.
 type Stage string
 
 // The stages.
@@ -24,7 +24,7 @@ const (
 	Request Stage = "request"
 	// Reply is after the broker's work, and before the client sees the answer.
 	Reply Stage = "reply"
-	// Both strikes at each.
+	// Both hits at each.
 	Both Stage = "both"
 )
 
@@ -51,7 +51,7 @@ const (
 
 // Rule is a protocol fault.
 type Rule struct {
-	// Name is noted on each exchange that the rule strikes.
+	// Name is noted on each exchange that the rule hits.
 	Name   string
 	Filter wire.Filter
 	// Brokers narrows the filter, unless it is empty.
@@ -133,10 +133,10 @@ func (r Rule) Validate() error {
 	return nil
 }
 
-// Armed is a rule in force.
-type Armed struct {
+// ActiveRule is a rule in force.
+type ActiveRule struct {
 	rule   Rule
-	book   *rulebook
+	set    *ruleSet
 	lifted chan struct{}
 
 	mu            sync.Mutex
@@ -145,46 +145,46 @@ type Armed struct {
 	targets       map[target]bool
 }
 
-// rulebook is replaced whole on a change, so that a frame needs no lock to find it empty.
-type rulebook struct {
+// ruleSet is replaced whole on a change, so that a frame needs no lock to find it empty.
+type ruleSet struct {
 	mu      sync.Mutex
 	applied uint64
-	armed   atomic.Pointer[[]*Armed]
+	active  atomic.Pointer[[]*ActiveRule]
 }
 
-func (b *rulebook) current() []*Armed {
-	if armed := b.armed.Load(); armed != nil {
-		return *armed
+func (b *ruleSet) current() []*ActiveRule {
+	if active := b.active.Load(); active != nil {
+		return *active
 	}
 	return nil
 }
 
 // Apply puts a valid rule in force. Frames that arrive after it returns meet the rule.
-func (t *Tap) Apply(rule Rule) *Armed {
+func (t *Tap) Apply(rule Rule) *ActiveRule {
 	if rule.Action == Fail && failing[rule.Filter.API].reads {
 		rule.Stage = Reply
 	}
-	book := &t.rules
-	book.mu.Lock()
-	defer book.mu.Unlock()
-	book.applied++
-	armed := &Armed{rule: rule, book: book, lifted: make(chan struct{}), targets: map[target]bool{}, random: rand.New(rand.NewPCG(t.options.Seed, book.applied))}
-	book.armed.Store(new(append(slices.Clone(book.current()), armed)))
-	return armed
+	set := &t.rules
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.applied++
+	active := &ActiveRule{rule: rule, set: set, lifted: make(chan struct{}), targets: map[target]bool{}, random: rand.New(rand.NewPCG(t.options.Seed, set.applied))}
+	set.active.Store(new(append(slices.Clone(set.current()), active)))
+	return active
 }
 
 // Lift removes the rule, and releases what it holds or delays. It may be repeated.
-func (a *Armed) Lift() {
-	a.book.mu.Lock()
-	defer a.book.mu.Unlock()
-	if i := slices.Index(a.book.current(), a); i >= 0 {
-		a.book.armed.Store(new(slices.Delete(slices.Clone(a.book.current()), i, i+1)))
+func (a *ActiveRule) Lift() {
+	a.set.mu.Lock()
+	defer a.set.mu.Unlock()
+	if i := slices.Index(a.set.current(), a); i >= 0 {
+		a.set.active.Store(new(slices.Delete(slices.Clone(a.set.current()), i, i+1)))
 		close(a.lifted)
 	}
 }
 
-// Hits counts the frames that the rule has struck.
-func (a *Armed) Hits() int {
+// Hits counts the frames that the rule has hit.
+func (a *ActiveRule) Hits() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.hits
@@ -207,15 +207,15 @@ type target struct {
 	api    wire.API
 }
 
-// Obstacles returns those of this moment.
+// Obstacles returns the obstacles of this moment.
 func (t *Tap) Obstacles() (obstacles []Obstacle) {
-	for _, armed := range t.rules.current() {
-		obstacles = append(obstacles, armed.obstacles()...)
+	for _, active := range t.rules.current() {
+		obstacles = append(obstacles, active.obstacles()...)
 	}
 	return obstacles
 }
 
-func (a *Armed) obstacles() (obstacles []Obstacle) {
+func (a *ActiveRule) obstacles() (obstacles []Obstacle) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	rule := a.rule
@@ -233,8 +233,8 @@ func (a *Armed) obstacles() (obstacles []Obstacle) {
 	return obstacles
 }
 
-// strikes decides whether the rule hits a frame, and counts it. body is nil if the frame was not understood.
-func (a *Armed) strikes(stage Stage, e wire.Exchange, body message) bool {
+// hit decides whether the rule hits a frame, and counts it. body is nil if the frame was not understood.
+func (a *ActiveRule) hit(stage Stage, e wire.Exchange, body message) bool {
 	r := a.rule
 	if r.Stage != stage && r.Stage != Both || len(r.Brokers) > 0 && !slices.Contains(r.Brokers, e.Broker) || !r.Filter.Matches(e) || !r.canChange(e, body) {
 		return false

@@ -17,8 +17,8 @@ import (
 type Options struct {
 	// Dial connects to the link that serves a broker's clients on the host, or those in containers.
 	Dial func(ctx context.Context, node int, fromContainer bool) (net.Conn, error)
-	// EntrancePort is the port on which containers reach the door of this number.
-	EntrancePort func(door int) int
+	// EntrancePort is the port on which containers reach the endpoint of this number.
+	EntrancePort func(endpoint int) int
 	Now          func() time.Duration
 	Seed         uint64
 }
@@ -35,66 +35,68 @@ type Mode struct {
 	SliceBytes int
 }
 
-// Refuses reports whether the kernel is to refuse connections to a door. A dead broker's advertised address
+// Refuses reports whether the kernel is to refuse connections to an endpoint. A dead broker's advertised address
 // accepts and resets, so that a client's backoff shows. Its bootstrap address must refuse, as a real one would:
 // some clients go on to the next in their list only if the dial itself fails.
-func (m Mode) Refuses(door Door) bool { return m.Refuse || m.Down && door.Generation == Bootstrap }
+func (m Mode) Refuses(endpoint Endpoint) bool {
+	return m.Refuse || m.Down && endpoint.Generation == Bootstrap
+}
 
 // Tap is the set of client ports.
 type Tap struct {
-	options Options
-	alive   context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-	journal *journal
-	rules   rulebook
-	topics  topicNames
-	// advertised is the generation of the doors that replies name.
+	options  Options
+	alive    context.Context
+	end      context.CancelFunc
+	workers  sync.WaitGroup
+	recorder *recorder
+	rules    ruleSet
+	topics   topicNames
+	// advertised is the generation of the endpoints that replies name.
 	advertised atomic.Int64
-	turnedAway atomic.Int64
+	rejected   atomic.Int64
 	tls        atomic.Pointer[TLS]
 
 	mu    sync.Mutex
-	ports map[Door]*port
+	ports map[Endpoint]*port
 	modes map[int]Mode
-	// moves counts the address moves in force. While there is one, only the newest doors work.
+	// moves counts the address moves in force. While there is one, only the newest endpoints work.
 	moves int
 }
 
 // New returns a tap with no ports.
 func New(options Options) *Tap {
-	t := &Tap{options: options, journal: newJournal(), ports: map[Door]*port{}, modes: map[int]Mode{}}
+	t := &Tap{options: options, recorder: newRecorder(), ports: map[Endpoint]*port{}, modes: map[int]Mode{}}
 	t.alive, t.end = context.WithCancel(context.Background())
 	t.advertised.Store(Home)
 	return t
 }
 
-// Open gives a door a loopback port, any free one if number is 0, and returns its address. It may be repeated.
-func (t *Tap) Open(door Door, number int) (string, error) {
+// Open gives an endpoint a loopback port, any free one if number is 0, and returns its address. It may be repeated.
+func (t *Tap) Open(endpoint Endpoint, number int) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := context.Cause(t.alive); err != nil {
 		return "", err
 	}
-	if t.ports[door] == nil {
+	if t.ports[endpoint] == nil {
 		opened, err := reservePort(t.alive, number)
 		if err != nil {
 			return "", err
 		}
-		t.ports[door] = opened
-		t.serve(door, opened.listener)
-		if t.modes[door.Node].Refuses(door) {
+		t.ports[endpoint] = opened
+		t.serve(endpoint, opened.listener)
+		if t.modes[endpoint.Node].Refuses(endpoint) {
 			opened.stopListening()
 		}
 	}
-	return t.ports[door].address, nil
+	return t.ports[endpoint].address, nil
 }
 
-// Address returns that of a door, which is empty unless it was opened.
-func (t *Tap) Address(door Door) string {
+// Address returns the address of an endpoint, which is empty unless it was opened.
+func (t *Tap) Address(endpoint Endpoint) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p := t.ports[door]; p != nil {
+	if p := t.ports[endpoint]; p != nil {
 		return p.address
 	}
 	return ""
@@ -105,16 +107,16 @@ func (t *Tap) Set(node int, mode Mode) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.modes[node] = mode
-	for door, p := range t.ports {
+	for endpoint, p := range t.ports {
 		switch {
-		case door.Node != node || t.alive.Err() != nil:
-		case mode.Refuses(door):
+		case endpoint.Node != node || t.alive.Err() != nil:
+		case mode.Refuses(endpoint):
 			p.stopListening()
 		case p.listener == nil:
 			if err := p.listen(t.alive); err != nil {
 				return err
 			}
-			t.serve(door, p.listener)
+			t.serve(endpoint, p.listener)
 		}
 	}
 	return nil
@@ -126,14 +128,14 @@ func (t *Tap) mode(node int) Mode {
 	return t.modes[node]
 }
 
-func (t *Tap) serve(door Door, listener net.Listener) {
+func (t *Tap) serve(endpoint Endpoint, listener net.Listener) {
 	t.workers.Go(func() {
-		accept.Loop(listener, func(client net.Conn) { t.workers.Go(func() { t.relay(door, client, false) }) })
+		accept.Loop(listener, func(client net.Conn) { t.workers.Go(func() { t.relay(endpoint, client, false) }) })
 	})
 }
 
-// Enter relays a connection that a container made to the door of this number, and returns when it has ended.
-func (t *Tap) Enter(door int, client net.Conn) { t.relay(doorNumbered(door), client, true) }
+// Enter relays a connection that a container made to the endpoint of this number, and returns when it has ended.
+func (t *Tap) Enter(endpoint int, client net.Conn) { t.relay(endpointNumbered(endpoint), client, true) }
 
 func reset(connection net.Conn) {
 	if secured, ok := connection.(*tls.Conn); ok {

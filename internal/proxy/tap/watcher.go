@@ -11,7 +11,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
-// Watcher is told of traffic as it passes. Its functions may be nil. They hold
+// Watcher is called with traffic as it passes. Its functions may be nil. They hold
 // the connection up, must not call the tap, and must copy the bytes that they keep.
 type Watcher struct {
 	Settled func(wire.Exchange)
@@ -25,13 +25,13 @@ type Watcher struct {
 	Fetched func(wire.Exchange, []*kgo.Record)
 }
 
-// Watch starts telling a watcher. A call that is under way may outlast stop.
+// Watch starts calling a watcher. A call that is under way may outlast stop.
 func (t *Tap) Watch(watcher Watcher) (stop func()) {
-	j := t.journal
+	r := t.recorder
 	change := func(edit func([]*Watcher) []*Watcher) {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.watchers.Store(new(edit(slices.Clone(*j.watchers.Load()))))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.watchers.Store(new(edit(slices.Clone(*r.watchers.Load()))))
 	}
 	change(func(all []*Watcher) []*Watcher { return append(all, &watcher) })
 	return func() {
@@ -43,12 +43,12 @@ func (t *Tap) Watch(watcher Watcher) (stop func()) {
 
 var decompressor = sync.OnceValue(func() kgo.Decompressor { return kgo.DefaultDecompressor() })
 
-func (j *journal) produced(e wire.Exchange, request kmsg.Request) {
+func (r *recorder) produced(e wire.Exchange, request kmsg.Request) {
 	produce, ok := request.(*kmsg.ProduceRequest)
 	if !ok {
 		return
 	}
-	for _, watcher := range *j.watchers.Load() {
+	for _, watcher := range *r.watchers.Load() {
 		if watcher.Produced == nil {
 			continue
 		}
@@ -67,8 +67,8 @@ func (j *journal) produced(e wire.Exchange, request kmsg.Request) {
 	}
 }
 
-func (j *journal) fetched(e wire.Exchange, x *exchange, offsets map[partitionKey]int64, topics *topicNames) {
-	for _, watcher := range *j.watchers.Load() {
+func (r *recorder) fetched(e wire.Exchange, x *exchange, offsets map[partitionKey]int64, topics *topicNames) {
+	for _, watcher := range *r.watchers.Load() {
 		if watcher.Fetched == nil || e.API != wire.Fetch && e.API != wire.ShareFetch || x.reply == nil {
 			continue
 		}

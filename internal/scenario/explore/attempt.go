@@ -87,7 +87,7 @@ func (a *ShardAttempt) Add(result runner.Result) error {
 		return nil
 	}
 	a.Rounds = append(a.Rounds, Round{
-		Seed: result.Config.Seed, Outcome: result.Outcome, Faults: len(result.Strikes), Seconds: result.Took.Round(time.Millisecond).Seconds(),
+		Seed: result.Config.Seed, Outcome: result.Outcome, Faults: len(result.Injections), Seconds: result.Took.Round(time.Millisecond).Seconds(),
 		Verdicts: result.Verdicts, Failure: result.Failure, Report: result.Page, Rerun: result.History.Rerun,
 	})
 	return a.Save()
@@ -96,7 +96,7 @@ func (a *ShardAttempt) Add(result runner.Result) error {
 // Finish records the command's outcome and its error, if any, and saves the attempt.
 func (a *ShardAttempt) Finish(outcome runner.Outcome, err error) error {
 	if a.Finished, a.Outcome = true, outcome.Worse(runner.OfError(err)); err != nil {
-		a.Failure = runner.Blame(err)
+		a.Failure = runner.Describe(err)
 	}
 	return a.Save()
 }

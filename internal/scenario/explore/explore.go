@@ -27,7 +27,7 @@ type Tally struct {
 }
 
 // Add counts a round.
-func (t *Tally) Add(round runner.Result) { t.count(round.Outcome, len(round.Strikes)) }
+func (t *Tally) Add(round runner.Result) { t.count(round.Outcome, len(round.Injections)) }
 
 func (t *Tally) count(outcome runner.Outcome, faults int) {
 	t.Faults += faults

@@ -125,8 +125,8 @@ func TestKeepAndSuspects(t *testing.T) {
 		{Inject: "kill node:1"}, {Wait: time.Second}, {Inject: "drop"}, {Await: &file.Await{Hits: 1}}, {Wait: 2 * time.Second}, {Heal: "drop"}, all, healthy,
 	}
 	g.Expect(Keep(s, []int{5}).Steps).To(Equal([]file.Step{healthy, {Inject: "kill node:1"}, {Wait: 3 * time.Second}, all, healthy}))
-	strikes := Strikes(s, []history.Fault{{Spelling: "pause node:3", Begin: time.Second}, {Spelling: "kill node:1", Begin: 20 * time.Second}, {Spelling: "drop", Begin: 25 * time.Second}})
-	g.Expect(Suspects(s, strikes, 21*time.Second)).To(Equal([][]int{{5}, {5, 7}}))
+	injections := Injections(s, []history.Fault{{Spelling: "pause node:3", Begin: time.Second}, {Spelling: "kill node:1", Begin: 20 * time.Second}, {Spelling: "drop", Begin: 25 * time.Second}})
+	g.Expect(Suspects(s, injections, 21*time.Second)).To(Equal([][]int{{5}, {5, 7}}))
 }
 
 func TestTallyIsGreenOnlyIfMostRoundsHeld(t *testing.T) {

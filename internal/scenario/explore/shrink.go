@@ -103,25 +103,25 @@ func Keep(s file.Scenario, faults []int) file.Scenario {
 }
 
 // Suspects guesses which faults caused a failure at a given time: first the last fault before it, then that fault's whole episode.
-func Suspects(s file.Scenario, strikes []runner.Strike, failure time.Duration) [][]int {
+func Suspects(s file.Scenario, injections []runner.Injection, failure time.Duration) [][]int {
 	// A record that a fault destroys may have been acknowledged just before it.
 	const lead = 500 * time.Millisecond
-	for _, strike := range slices.Backward(strikes) {
-		if strike.At <= failure+lead {
+	for _, injection := range slices.Backward(injections) {
+		if injection.At <= failure+lead {
 			episode := episodes(s)
-			return [][]int{{strike.Step}, slices.DeleteFunc(s.Faults(), func(i int) bool { return episode[i] != episode[strike.Step] })}
+			return [][]int{{injection.Step}, slices.DeleteFunc(s.Faults(), func(i int) bool { return episode[i] != episode[injection.Step] })}
 		}
 	}
 	return nil
 }
 
-// Strikes matches the faults of a history to the steps that injected them.
-func Strikes(s file.Scenario, faults []history.Fault) (strikes []runner.Strike) {
+// Injections matches the faults of a history to the steps that injected them.
+func Injections(s file.Scenario, faults []history.Fault) (injections []runner.Injection) {
 	steps := s.Faults()
 	for _, fault := range faults {
 		if i := slices.IndexFunc(steps, func(step int) bool { return string(s.Steps[step].Inject) == fault.Spelling }); i >= 0 {
-			strikes, steps = append(strikes, runner.Strike{Step: steps[i], At: fault.Begin}), steps[i+1:]
+			injections, steps = append(injections, runner.Injection{Step: steps[i], At: fault.Begin}), steps[i+1:]
 		}
 	}
-	return strikes
+	return injections
 }

@@ -44,8 +44,8 @@ func (s Scenario) Topic(name string) (Topic, bool) {
 	return Topic{}, false
 }
 
-// Promises returns the checks of a valid scenario.
-func (s Scenario) Promises() []check.Check {
+// ParsedChecks returns the checks of a valid scenario.
+func (s Scenario) ParsedChecks() []check.Check {
 	checks := make([]check.Check, len(s.Checks))
 	for i, spelt := range s.Checks {
 		checks[i], _ = check.Parse(string(spelt))

@@ -73,12 +73,12 @@ const root address = ""
 type review struct {
 	mistakes []Mistake
 	nodes    map[address]*yaml.Node
-	// unread marks values that could not be parsed, so that they cause no further mistakes. holdsUnread marks their parents.
-	unread, holdsUnread map[address]bool
+	// unread marks values that could not be parsed, so that they cause no further mistakes. hasUnparsed marks their parents.
+	unread, hasUnparsed map[address]bool
 }
 
 func newReview() *review {
-	return &review{nodes: map[address]*yaml.Node{}, unread: map[address]bool{}, holdsUnread: map[address]bool{}}
+	return &review{nodes: map[address]*yaml.Node{}, unread: map[address]bool{}, hasUnparsed: map[address]bool{}}
 }
 
 var quotedWord = regexp.MustCompile(`unknown [a-z ]+ "([^"\\]+)"`)
@@ -101,13 +101,13 @@ func (r *review) note(node *yaml.Node, err error) {
 func (r *review) misread(at address, node *yaml.Node, err error) {
 	r.note(node, err)
 	for r.unread[at] = true; at != root; at = at.parent() {
-		r.holdsUnread[at] = true
+		r.hasUnparsed[at] = true
 	}
 }
 
-// object reports a value that parsed but is invalid. A missing value is reported at its parent.
-func (r *review) object(at address, err error) {
-	if err == nil || r.holdsUnread[at] {
+// reject reports a value that parsed but is invalid. A missing value is reported at its parent.
+func (r *review) reject(at address, err error) {
+	if err == nil || r.hasUnparsed[at] {
 		return
 	}
 	var node *yaml.Node

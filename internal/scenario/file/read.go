@@ -145,7 +145,7 @@ func (r *review) readCheck(at address, node *yaml.Node, into reflect.Value) erro
 	default:
 		return errors.New("a check takes a limit or options, not a list")
 	}
-	if r.holdsUnread[at] {
+	if r.hasUnparsed[at] {
 		return nil
 	}
 	return readScalar(strings.Join(words, " "), into, field{})

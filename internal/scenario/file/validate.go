@@ -31,13 +31,13 @@ func (r *review) validate(s Scenario, role Role) {
 	r.validateACLs(s.Cluster.Security)
 	r.validateTopics(s)
 	if role != "" && len(s.Topics) == 0 {
-		r.object(root.in("topics"), errors.New("a program is judged by what it does with a topic; add one"))
+		r.reject(root.in("topics"), errors.New("a program is judged by what it does with a topic; add one"))
 	}
 	jobs := s.Jobs(role)
 	r.validateWorkload(s, jobs)
 	r.validateSteps(s, jobs)
 	if len(s.Checks) == 0 {
-		r.object(root.in("checks"), errors.New("with no check nothing would be judged; add one, such as no-loss"))
+		r.reject(root.in("checks"), errors.New("with no check nothing would be judged; add one, such as no-loss"))
 	}
 }
 
@@ -56,7 +56,7 @@ var toFileKeys = strings.NewReplacer(
 func (r *review) objectToFields(at address, err error) {
 	detailed, ok := errors.AsType[*errmsg.Error](err)
 	if !ok {
-		r.object(at, err)
+		r.reject(at, err)
 		return
 	}
 	for _, line := range detailed.Lines() {
@@ -70,37 +70,37 @@ func (r *review) objectToFields(at address, err error) {
 		if name, _, _ := strings.Cut(strings.Fields(line.Text)[0], "="); r.nodes[place.in(name)] != nil {
 			place = place.in(name)
 		}
-		r.object(place, errors.New(toFileKeys.Replace(line.Text)))
+		r.reject(place, errors.New(toFileKeys.Replace(line.Text)))
 	}
 }
 
 func (r *review) validateACLs(security Security) {
 	at := root.in("cluster", "security")
-	if r.holdsUnread[at] {
+	if r.hasUnparsed[at] {
 		return
 	}
 	if len(security.Allow) > 0 && !security.ACLs {
-		r.object(at.in("allow"), errors.New("everything is allowed anyway; add acls: true"))
+		r.reject(at.in("allow"), errors.New("everything is allowed anyway; add acls: true"))
 	}
 	for i, acl := range security.Allow {
-		if r.object(at.in("allow").at(i), acl.ACL().Validate()); !slices.Contains(security.Users, acl.User) && len(r.mistakes) < mostShown {
-			r.object(at.in("allow").at(i).in("user"), errmsg.Unknown("user", acl.User, security.Users))
+		if r.reject(at.in("allow").at(i), acl.ACL().Validate()); !slices.Contains(security.Users, acl.User) && len(r.mistakes) < mostShown {
+			r.reject(at.in("allow").at(i).in("user"), errmsg.Unknown("user", acl.User, security.Users))
 		}
 	}
 }
 
 func (r *review) validateTopics(s Scenario) {
 	brokers := s.Cluster.BrokerCount()
-	if r.holdsUnread[root.in("cluster", "brokers")] || r.unread[root.in("cluster")] || brokers > kraft.MaxNodeID {
+	if r.hasUnparsed[root.in("cluster", "brokers")] || r.unread[root.in("cluster")] || brokers > kraft.MaxNodeID {
 		brokers = kraft.MaxNodeID
 	}
 	seen := map[string]bool{}
 	for i, topic := range s.Topics {
 		at := root.in("topics").at(i)
 		if seen[topic.Name] {
-			r.object(at.in("name"), fmt.Errorf("there is already a topic %q; keep one", topic.Name))
+			r.reject(at.in("name"), fmt.Errorf("there is already a topic %q; keep one", topic.Name))
 		}
-		if seen[topic.Name] = true; !r.holdsUnread[at.in("replicas")] && !r.holdsUnread[at.in("placement")] {
+		if seen[topic.Name] = true; !r.hasUnparsed[at.in("replicas")] && !r.hasUnparsed[at.in("placement")] {
 			r.objectToFields(at, topic.Topic().Validate(brokers))
 		}
 	}
@@ -117,18 +117,18 @@ func (r *review) needTopic(s Scenario, at address, name string) bool {
 	}
 	// Each suggestion looks at every topic, and only so many mistakes are shown.
 	if !unsure && len(r.mistakes) < mostShown {
-		r.object(at, errmsg.Unknown("topic", name, names))
+		r.reject(at, errmsg.Unknown("topic", name, names))
 	}
 	return false
 }
 
 func (r *review) needPartition(s Scenario, at address, text string) {
 	name, number, err := SplitPartition(text)
-	if r.object(at, err); err != nil || !r.needTopic(s, at, name) {
+	if r.reject(at, err); err != nil || !r.needTopic(s, at, name) {
 		return
 	}
-	if topic, _ := s.Topic(name); number >= topic.PartitionCount() && !r.holdsUnread[root.in("topics")] {
-		r.object(at, fmt.Errorf("there is no %s; topic %s has the partitions 0 to %d", text, name, topic.PartitionCount()-1))
+	if topic, _ := s.Topic(name); number >= topic.PartitionCount() && !r.hasUnparsed[root.in("topics")] {
+		r.reject(at, fmt.Errorf("there is no %s; topic %s has the partitions 0 to %d", text, name, topic.PartitionCount()-1))
 	}
 }
 
@@ -147,12 +147,12 @@ func (r *review) validateWorkload(s Scenario, jobs []Job) {
 			r.needTopic(s, at.in("transform", "to"), w.Transform.To)
 		case w.Observe != nil:
 			r.needTopic(s, at.in("observe", "topic"), w.Observe.Topic)
-			if len(w.Observe.Groups) > 0 && w.Observe.As != Consumer && !r.holdsUnread[at] {
-				r.object(at.in("observe", "groups"), errors.New("only a consumer has groups; add as: consumer"))
+			if len(w.Observe.Groups) > 0 && w.Observe.As != Consumer && !r.hasUnparsed[at] {
+				r.reject(at.in("observe", "groups"), errors.New("only a consumer has groups; add as: consumer"))
 			}
 		}
 	}
-	if len(r.mistakes) > before || r.holdsUnread[root.in("workload")] {
+	if len(r.mistakes) > before || r.hasUnparsed[root.in("workload")] {
 		return
 	}
 	for _, job := range jobs {
@@ -160,16 +160,16 @@ func (r *review) validateWorkload(s Scenario, jobs []Job) {
 		if slices.ContainsFunc(s.Workload, func(w Workload) bool {
 			return w.Transform != nil && w.Transform.To == job.Topic && w.Transform.From != job.Topic
 		}) {
-			r.object(at, fmt.Errorf("a transform writes to %s, so only built-in consumers can use it; choose another topic", job.Topic))
+			r.reject(at, fmt.Errorf("a transform writes to %s, so only built-in consumers can use it; choose another topic", job.Topic))
 		} else if err := load.Validate(job.Topic, job.Parts...); err != nil {
-			r.object(at, errors.New(toFileKeys.Replace(err.Error())))
+			r.reject(at, errors.New(toFileKeys.Replace(err.Error())))
 		}
 	}
 }
 
 func (r *review) atMost(at address, value, most int) {
 	if value > most {
-		r.object(at, fmt.Errorf("%d is too many; use at most %d", value, most))
+		r.reject(at, fmt.Errorf("%d is too many; use at most %d", value, most))
 	}
 }
 
@@ -177,12 +177,12 @@ func (r *review) validateProducer(at address, p Produce) {
 	r.atMost(at.in("concurrency"), p.Concurrency, maxConcurrency)
 	r.atMost(at.in("size"), p.Size, maxSize)
 	if p.Idempotence != nil && *p.Idempotence && p.Acks != "" && p.Acks != Acks(workload.AcksAll) {
-		r.object(at.in("idempotence"), errors.New("idempotence needs acks: all; change one of them"))
+		r.reject(at.in("idempotence"), errors.New("idempotence needs acks: all; change one of them"))
 	}
 	if p.Linger > time.Minute {
-		r.object(at.in("linger"), errors.New("the built-in producer lingers for at most 1m; lower it"))
+		r.reject(at.in("linger"), errors.New("the built-in producer lingers for at most 1m; lower it"))
 	}
 	if p.DeliveryTimeout > 0 && p.DeliveryTimeout < time.Second {
-		r.object(at.in("delivery-timeout"), errors.New("the built-in producer tries for at least 1s; raise it"))
+		r.reject(at.in("delivery-timeout"), errors.New("the built-in producer tries for at least 1s; raise it"))
 	}
 }

@@ -23,10 +23,10 @@ type earlierSteps struct {
 }
 
 func (r *review) validateSteps(s Scenario, jobs []Job) {
-	done := earlierSteps{nodes: s.Cluster.BrokerCount() + s.Cluster.Controllers, known: map[string]bool{}, unsure: r.holdsUnread[root.in("cluster")]}
+	done := earlierSteps{nodes: s.Cluster.BrokerCount() + s.Cluster.Controllers, known: map[string]bool{}, unsure: r.hasUnparsed[root.in("cluster")]}
 	for i, step := range s.Steps {
 		at := root.in("steps").at(i)
-		if r.holdsUnread[at] {
+		if r.hasUnparsed[at] {
 			done.unsure = true
 			continue
 		}
@@ -46,20 +46,20 @@ func (r *review) validateSteps(s Scenario, jobs []Job) {
 
 func (r *review) onlyWith(at address, key, companion string, present bool) {
 	if !present && r.nodes[at.in(key)] != nil {
-		r.object(at.in(key), fmt.Errorf("%s goes only with %s; remove it", key, companion))
+		r.reject(at.in(key), fmt.Errorf("%s goes only with %s; remove it", key, companion))
 	}
 }
 
 func (r *review) needFault(at address, reference string, done earlierSteps, others ...string) {
 	canonical, err := Fault(reference).normal()
 	if !done.unsure && !done.known[reference] && (err != nil || !done.known[canonical]) && len(r.mistakes) < mostShown {
-		r.object(at, errmsg.Unknown("earlier fault", reference, slices.Concat(others, done.references)))
+		r.reject(at, errmsg.Unknown("earlier fault", reference, slices.Concat(others, done.references)))
 	}
 }
 
 func (r *review) validateFault(s Scenario, at address, step Step, done *earlierSteps) {
 	if strings.EqualFold(step.Name, All) || done.known[step.Name] {
-		r.object(at.in("name"), fmt.Errorf("the name %q is taken; choose another", step.Name))
+		r.reject(at.in("name"), fmt.Errorf("the name %q is taken; choose another", step.Name))
 	}
 	for _, reference := range []string{step.Name, string(step.Inject)} {
 		if reference != "" && !done.known[reference] {
@@ -72,10 +72,10 @@ func (r *review) validateFault(s Scenario, at address, step Step, done *earlierS
 	}
 	r.validateNames(s, at.in("inject"), f.Names(), *done)
 	if f.NeedsDynamicQuorum() && !s.Cluster.DynamicQuorum && !done.unsure {
-		r.object(at.in("inject"), errors.New("voters change only in a dynamic quorum; add dynamic-quorum: true to the cluster"))
+		r.reject(at.in("inject"), errors.New("voters change only in a dynamic quorum; add dynamic-quorum: true to the cluster"))
 	}
 	if f.NeedsACL() && len(s.Cluster.Security.Allow) == 0 && !done.unsure {
-		r.object(at.in("inject"), errors.New("there is no ACL to revoke; add it to allow, under the cluster's security"))
+		r.reject(at.in("inject"), errors.New("there is no ACL to revoke; add it to allow, under the cluster's security"))
 	}
 	if f.AddsNode() {
 		done.nodes++
@@ -86,7 +86,7 @@ func (r *review) validateFault(s Scenario, at address, step Step, done *earlierS
 func (r *review) validateNames(s Scenario, at address, names fault.Names, done earlierSteps) {
 	for _, id := range names.Nodes {
 		if id > done.nodes && !done.unsure {
-			r.object(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
+			r.reject(at, fmt.Errorf("there is no node %d; the ids are 1 to %d", id, done.nodes))
 		}
 	}
 	for _, partition := range names.Partitions {
@@ -106,11 +106,11 @@ func (r *review) validateAwait(s Scenario, jobs []Job, at address, a Await, done
 	}
 	switch {
 	case a.Acks+a.Processed > 0:
-		if a.Topic != "" && !r.needTopic(s, at.in("topic"), a.Topic) || r.holdsUnread[root.in("workload")] {
+		if a.Topic != "" && !r.needTopic(s, at.in("topic"), a.Topic) || r.hasUnparsed[root.in("workload")] {
 			return
 		}
 		if !slices.ContainsFunc(jobs, func(j Job) bool { return j.Has(role) && (a.Topic == "" || a.Topic == j.Topic) }) {
-			r.object(at, fmt.Errorf("this waits for a %s, and %s has none; add one", role, cmp.Or(a.Topic, "the workload")))
+			r.reject(at, fmt.Errorf("this waits for a %s, and %s has none; add one", role, cmp.Or(a.Topic, "the workload")))
 		}
 		return
 	case a.NewLeader != "":
@@ -122,6 +122,6 @@ func (r *review) validateAwait(s Scenario, jobs []Job, at address, a Await, done
 		return
 	}
 	if len(done.references) == 0 && !done.unsure {
-		r.object(at, errors.New("this waits for the effect of a fault, and none comes before it; inject one first"))
+		r.reject(at, errors.New("this waits for the effect of a fault, and none comes before it; inject one first"))
 	}
 }

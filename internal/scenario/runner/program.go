@@ -35,7 +35,7 @@ func (r *run) startProgram(ctx context.Context) (err error) {
 		return nil
 	}
 	loads := map[string]*load.Load{}
-	for _, l := range r.trial.Loads() {
+	for _, l := range r.session.Loads() {
 		loads[l.Topic().Name] = l
 	}
 	values, err := r.programValues()
@@ -43,7 +43,7 @@ func (r *run) startProgram(ctx context.Context) (err error) {
 		return err
 	}
 	r.process, err = program.Start(ctx, *r.options.Program, program.Target{
-		Values: values, Output: r.trial.Output(),
+		Values: values, Output: r.session.Output(),
 		Report: func(e program.Event) {
 			switch l := loads[e.Topic]; {
 			case l == nil:
@@ -90,7 +90,7 @@ func (r *run) programValues() (map[string]string, error) {
 	}, err
 }
 
-// removeProgram leaves nothing of it, however far it got.
+// removeProgram kills the program and removes its files, even after a failed start.
 func (r *run) removeProgram() {
 	if r.process != nil {
 		r.process.Kill()
@@ -142,12 +142,12 @@ func (r *run) stopProgram() {
 		}
 	}
 	// No client can flush to a cluster that does not serve.
-	for _, l := range r.trial.Loads() {
+	for _, l := range r.session.Loads() {
 		if obstacle := l.Obstacle(measureOf(r.options.Role)); obstacle != "" && finding.Status == check.Broken && !ending.Early {
 			finding.Status, finding.Summary, finding.Hint = check.Inconclusive, finding.Summary+", but the cluster could not serve: "+obstacle, "heal before the steps end"
 		}
 	}
-	r.find(ProgramVerdict, "the program does not fail, and exits when it is told to", finding)
+	r.addFinding(ProgramVerdict, "the program does not fail, and exits when it is told to", finding)
 }
 
 // unjudgedTraffic names the topics that the program wrote or read without being judged there.
@@ -170,7 +170,7 @@ func (r *run) unjudgedTraffic() (unseen []string) {
 // aimAtProgram points a fault at the coordinator of the program's own group, if it names a group that the program has replaced.
 func (r *run) aimAtProgram(f fault.Fault) fault.Spec {
 	named := f.Scope().Group
-	for _, l := range r.trial.Loads() {
+	for _, l := range r.session.Loads() {
 		replaced := slices.ContainsFunc(r.jobs, func(j file.Job) bool { return j.Topic == l.Topic().Name && slices.Contains(j.Groups, named) })
 		if own := l.ProgramGroups(); named != "" && replaced && len(own) > 0 && !slices.Contains(own, named) {
 			r.cluster.Note(fmt.Sprintf("the program's group %s takes the place of %s", errmsg.Printable(own[0]), errmsg.Printable(named)))

@@ -62,12 +62,12 @@ func OfError(err error) Outcome {
 // ErrInterrupted is the context's cause after Ctrl-C or a termination signal.
 var ErrInterrupted = errors.New("interrupted")
 
-// Blame formats an error with its category as a prefix, such as "environment:".
-func Blame(err error) string {
+// Describe formats an error with its category as a prefix, such as "environment:".
+func Describe(err error) string {
 	if errors.Is(err, ErrInterrupted) {
 		return "inconclusive: " + ErrInterrupted.Error()
 	}
-	return session.Blame(err)
+	return session.Describe(err)
 }
 
 // Result describes one finished run.
@@ -81,15 +81,15 @@ type Result struct {
 	Verdicts []check.Verdict
 	// Failure is the error that ended the run, if any. A broken check is not one.
 	Failure string
-	// Page is the report's path, if the evidence was kept. Unkept is the error from writing the evidence.
-	Page   string
-	Unkept error
-	// Strikes are the faults that the steps injected.
-	Strikes []Strike
+	// Page is the report's path, if the evidence was kept. EvidenceErr is the error from writing the evidence.
+	Page        string
+	EvidenceErr error
+	// Injections are the faults that the steps injected.
+	Injections []Injection
 }
 
-// Strike is when a step's fault was injected, on the history's clock.
-type Strike struct {
+// Injection is when a step's fault was injected, on the history's clock.
+type Injection struct {
 	Step int
 	At   time.Duration
 }
@@ -104,8 +104,8 @@ func (r Result) Text() string {
 		text += r.Failure + "\n"
 	}
 	switch {
-	case r.Unkept != nil:
-		text += errmsg.Table([]errmsg.Line{{Label: "evidence", Text: r.Unkept.Error()}})
+	case r.EvidenceErr != nil:
+		text += errmsg.Table([]errmsg.Line{{Label: "evidence", Text: r.EvidenceErr.Error()}})
 	case r.Page != "" && !named:
 		text += errmsg.Table([]errmsg.Line{{Label: "evidence", Text: r.Page}})
 	}

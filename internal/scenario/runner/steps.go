@@ -17,7 +17,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session/load"
 )
 
-// errUnmet marks a condition that never came, through no fault of a client that could be shown.
+// errUnmet marks an awaited condition that never became true. It makes the run inconclusive.
 var errUnmet = errors.New("it did not happen")
 
 func (r *run) step(ctx context.Context, i int) error {
@@ -49,18 +49,18 @@ func (r *run) inject(ctx context.Context, i int) error {
 		return err
 	}
 	aimed, err := chaos.Parse(r.aimAtProgram(parsed).String())
-	if err == nil && r.spent {
+	if err == nil && r.stale {
 		r.before, err = r.cluster.State(ctx)
-		r.spent = false
+		r.stale = false
 	}
 	if err != nil {
 		return err
 	}
 	at := r.cluster.Now()
-	active, err := r.trial.Inject(ctx, aimed)
+	active, err := r.session.Inject(ctx, aimed)
 	switch {
 	case err == nil:
-		r.faults[i], r.strikes = active, append(r.strikes, Strike{i, at})
+		r.faults[i], r.injections = active, append(r.injections, Injection{i, at})
 	case step.Optional && errors.Is(err, harness.ErrInvalid):
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		r.cluster.Note("passed over " + strings.TrimPrefix(reason, harness.ErrInvalid.Error()+": "))
@@ -69,9 +69,9 @@ func (r *run) inject(ctx context.Context, i int) error {
 	return err
 }
 
-// heal forgives an optional fault that nothing met, or with lenient any.
+// heal ignores ErrNoTraffic for an optional fault, and for any fault if lenient is set.
 func (r *run) heal(ctx context.Context, i int, lenient bool) error {
-	r.spent = true
+	r.stale = true
 	err := r.faults[i].Heal(ctx)
 	if errors.Is(err, chaos.ErrNoTraffic) && (lenient || r.scenario.Steps[i].Optional) {
 		return nil
@@ -80,8 +80,8 @@ func (r *run) heal(ctx context.Context, i int, lenient bool) error {
 }
 
 func (r *run) healAll(ctx context.Context, lenient bool) error {
-	for _, strike := range slices.Backward(r.strikes) {
-		if err := r.heal(ctx, strike.Step, lenient); err != nil {
+	for _, injection := range slices.Backward(r.injections) {
+		if err := r.heal(ctx, injection.Step, lenient); err != nil {
 			return err
 		}
 	}
@@ -117,7 +117,7 @@ func (r *run) awaitCondition(ctx context.Context, a file.Await, subject *chaos.A
 	if a.Hits > 0 {
 		return subject.AwaitHits(ctx, a.Hits)
 	}
-	r.spent = r.spent || a.State == file.Healthy
+	r.stale = r.stale || a.State == file.Healthy
 	switch a.State {
 	case file.Healthy:
 		return r.cluster.AwaitHealthy(ctx)
@@ -138,29 +138,29 @@ func (r *run) awaitCondition(ctx context.Context, a file.Await, subject *chaos.A
 		if now, _ := state.Partition(topic, number); now.Leader == old.Leader || now.Leader == harness.NoLeader {
 			return errors.New(now.String())
 		}
-		r.spent = true
+		r.stale = true
 		return nil
 	})
 }
 
 func (r *run) awaitProgress(ctx context.Context, role file.Role, n int, topic string, limit time.Duration) error {
-	loads := slices.DeleteFunc(r.trial.Loads(), func(l *load.Load) bool { return topic != "" && l.Topic().Name != topic })
+	loads := slices.DeleteFunc(r.session.Loads(), func(l *load.Load) bool { return topic != "" && l.Topic().Name != topic })
 	if role == r.options.Role {
 		var cancel context.CancelFunc
 		ctx, cancel = r.untilProgramExits(ctx)
 		defer cancel()
 	}
-	return r.trial.Await(ctx, measureOf(role), n, limit, loads...)
+	return r.session.Await(ctx, measureOf(role), n, limit, loads...)
 }
 
 func (r *run) awaitStarted(ctx context.Context) error {
 	waiting, cancel := r.untilProgramExits(ctx)
 	defer cancel()
-	err := r.trial.AwaitStarted(waiting)
+	err := r.session.AwaitStarted(waiting)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("%w: %w", errUnmet, err)
-	case err != nil && slices.ContainsFunc(r.trial.Loads(), func(l *load.Load) bool { return l.Unstarted() != "" }):
+	case err != nil && slices.ContainsFunc(r.session.Loads(), func(l *load.Load) bool { return l.Unstarted() != "" }):
 		return err
 	case r.options.Role != file.Consumer:
 		return context.Cause(ctx)

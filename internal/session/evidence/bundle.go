@@ -90,7 +90,7 @@ type Closed struct {
 	Failed bool `json:"failed,omitzero"`
 	// Rerun, if there is one, replaces the manifest's: what a cluster served is known only at its end.
 	Rerun string `json:"rerun,omitzero"`
-	// Seals are by the name of each file but the manifest. That of the history covers what is before this line. Close sets them.
+	// Seals are by the name of each file but the manifest. The history's seal covers what is before this line. Close sets them.
 	Seals map[string]Seal `json:"seals"`
 }
 
@@ -104,7 +104,7 @@ type wireLine struct {
 type Judgement struct {
 	Start time.Duration `json:"start"`
 	End   time.Duration `json:"end"`
-	// Topics are the names of those that it covered.
+	// Topics are the names of the topics that it covered.
 	Topics []string `json:"topics"`
 	// Faults and Outages are those that it covered, as they stood then.
 	Faults   []history.Fault  `json:"faults"`
@@ -121,7 +121,7 @@ func Judged(h history.History, verdicts []check.Verdict) {
 	for _, topic := range h.Topics {
 		judgement.Topics = append(judgement.Topics, topic.Name)
 	}
-	// Whatever keeps this from being written is reported by the bundle's Writer, which meets it too.
+	// The bundle's Writer runs into the same errors, and reports them.
 	if file, err := os.OpenFile(filepath.Join(h.Evidence, verdictsFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err == nil {
 		_ = json.NewEncoder(file).Encode(judgement)
 		_ = file.Close()

@@ -219,7 +219,7 @@ func (b *Bundle) addToTopic(t *history.Topic, line Line) error {
 	case line.Commit != nil:
 		t.Commits = append(t.Commits, *line.Commit)
 	case line.Log != nil && !line.Log.Complete && line.Log.Obstacle == "":
-		// It only says that the topic was created again, which may be seen after the final read.
+		// This line only says that the topic was created again, which may be seen after the final read.
 		t.Log.Recreated = line.Log.Recreated
 	case line.Log != nil:
 		line.Log.Entries = t.Log.Entries

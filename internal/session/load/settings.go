@@ -72,7 +72,7 @@ func shareFromStart(ctx context.Context, cluster *harness.Cluster, group string)
 	}}
 	nodes := control.ViewOf(cluster)
 	err = control.Administer(ctx, nodes, request, func(response *kmsg.IncrementalAlterConfigsResponse) error {
-		return probe.Refusal(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
+		return probe.ResponseError(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
 	})
 	if err != nil {
 		return fmt.Errorf("set up share group %q: %w", group, err)

@@ -47,7 +47,7 @@ func (c healthy) deleteTopics(ctx context.Context, matches func(string) bool) er
 	}
 	err := control.Administer(ctx, c.nodes, request, func(response *kmsg.DeleteTopicsResponse) error {
 		for _, topic := range response.Topics {
-			if err := probe.Refusal(topic.ErrorCode, topic.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicID) {
+			if err := probe.ResponseError(topic.ErrorCode, topic.ErrorMessage); err != nil && !errors.Is(err, kerr.UnknownTopicID) {
 				return err
 			}
 		}

@@ -111,7 +111,7 @@ func brokersKnowNewTopics(t *testing.T, k *kafkatest.Cluster) {
 		}
 		g.Expect(advertised).To(HaveLen(len(k.Bootstrap())))
 		for i, address := range advertised {
-			tapped := control.Of(k.Harness()).Tap().Address(tap.Door{Node: int(metadata.Brokers[i].NodeID), Generation: tap.Home})
+			tapped := control.Of(k.Harness()).Tap().Address(tap.Endpoint{Node: int(metadata.Brokers[i].NodeID), Generation: tap.Home})
 			g.Expect(address).To(Equal(tapped), "a client must learn of no address that a fault does not cover")
 		}
 	}

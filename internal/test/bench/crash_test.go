@@ -164,7 +164,7 @@ func (c *stockCluster) createTopic(controller int, name string, replicas []int) 
 	}}
 	response, err := probe.Ask[*kmsg.CreateTopicsResponse](c.ctx, c.prober, probe.Controller(controller), request)
 	must(c.b, err)
-	must(c.b, probe.Refusal(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage))
+	must(c.b, probe.ResponseError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage))
 	for _, broker := range replicas {
 		must(c.b, await.For(c.ctx, "the topic", func(ctx context.Context) error {
 			metadata, err := c.prober.Metadata(ctx, broker, name)

@@ -14,9 +14,9 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session/reuse"
 )
 
-// Stage runs scenarios that describe the same cluster, one after another. It reuses the cluster for as long as
+// Runner runs scenarios that describe the same cluster, one after another. It reuses the cluster for as long as
 // it can reset it. The zero value is ready for use. Close it at the end.
-type Stage struct {
+type Runner struct {
 	cluster  *harness.Cluster
 	baseline reuse.Baseline
 	runs     int
@@ -32,8 +32,8 @@ func isPermanent(step file.Step) bool {
 	return err == nil && parsed.Permanent()
 }
 
-// Play runs a valid scenario.
-func (s *Stage) Play(ctx context.Context, scenario file.Scenario, options Options) (result Result) {
+// Run runs a valid scenario.
+func (s *Runner) Run(ctx context.Context, scenario file.Scenario, options Options) (result Result) {
 	defer func(began time.Time) { result.Took = time.Since(began) }(time.Now())
 	config := scenario.Config()
 	config.Log, config.Progress = options.Log, options.Progress
@@ -46,12 +46,12 @@ func (s *Stage) Play(ctx context.Context, scenario file.Scenario, options Option
 		if err != nil {
 			result = Result{Name: scenario.Name, Config: config}
 			if result.fail(cmp.Or(context.Cause(ctx), err)); ctx.Err() == nil {
-				result.Page, result.Unkept = session.KeepFailedStart(config, options.trial(scenario), err)
+				result.Page, result.EvidenceErr = session.KeepFailedStart(config, options.sessionOptions(scenario), err)
 			}
 			return result
 		}
 	}
-	result = perform(ctx, s.cluster, fresh, scenario, options)
+	result = runOnCluster(ctx, s.cluster, fresh, scenario, options)
 	s.runs++
 	s.dirty = result.Failure != "" || slices.ContainsFunc(scenario.Steps, isPermanent) || !endsHealed(scenario)
 	return result
@@ -67,12 +67,12 @@ func endsHealed(s file.Scenario) bool {
 }
 
 // Started reports whether a cluster is running.
-func (s *Stage) Started() bool { return s.cluster != nil }
+func (s *Runner) Started() bool { return s.cluster != nil }
 
-// Close stops the cluster. The next Play starts another.
-func (s *Stage) Close() error {
+// Close stops the cluster. The next Run starts another.
+func (s *Runner) Close() error {
 	cluster := s.cluster
-	if *s = (Stage{}); cluster == nil {
+	if *s = (Runner{}); cluster == nil {
 		return nil
 	}
 	return cluster.Stop()
@@ -82,7 +82,7 @@ func (s *Stage) Close() error {
 const resetLimit = 20 * time.Second
 
 // reset reports whether the cluster is as good as new. The next run would have to wait for the dead members of a group that remains.
-func (s *Stage) reset(ctx context.Context) bool {
+func (s *Runner) reset(ctx context.Context) bool {
 	ctx, cancel := await.Within(ctx, resetLimit)
 	defer cancel()
 	if s.cluster.AwaitHealthy(ctx) != nil {

@@ -15,10 +15,10 @@ import (
 // flushInterval bounds what a killed process loses of its evidence.
 const flushInterval = 100 * time.Millisecond
 
-// scribe writes a trial's bundle as the run goes.
-type scribe struct {
+// evidenceWriter writes a session's bundle as the run goes.
+type evidenceWriter struct {
 	*evidence.Writer
-	trial   *Session
+	session *Session
 	unwatch func()
 	stop    chan struct{}
 	writing sync.WaitGroup
@@ -33,8 +33,8 @@ type scribe struct {
 	logs            map[int]int
 }
 
-func newScribe(t *Session, writer *evidence.Writer) *scribe {
-	s := &scribe{Writer: writer, trial: t, stop: make(chan struct{}), logs: map[int]int{}}
+func newEvidenceWriter(t *Session, writer *evidence.Writer) *evidenceWriter {
+	s := &evidenceWriter{Writer: writer, session: t, stop: make(chan struct{}), logs: map[int]int{}}
 	nodes := control.ViewOf(t.cluster)
 	for _, node := range nodes.Nodes() {
 		if s.logs[node.ID] = 0; t.began > 0 {
@@ -55,7 +55,7 @@ func newScribe(t *Session, writer *evidence.Writer) *scribe {
 	return s
 }
 
-func (s *scribe) journal(line evidence.Line) (topic int) {
+func (s *evidenceWriter) add(line evidence.Line) (topic int) {
 	if line.Opened != nil {
 		s.opening.Lock()
 		defer s.opening.Unlock()
@@ -66,8 +66,8 @@ func (s *scribe) journal(line evidence.Line) (topic int) {
 	return topic
 }
 
-func (s *scribe) catchUp() {
-	faults, outages := s.trial.ownFaults(), s.trial.loadEnv.Monitor.Outages()
+func (s *evidenceWriter) catchUp() {
+	faults, outages := s.session.ownFaults(), s.session.loadEnv.Monitor.Outages()
 	for i, fault := range faults {
 		if i >= len(s.faults) || s.faults[i].End != fault.End {
 			s.Add(evidence.Line{Number: i + 1, Fault: &fault})
@@ -78,7 +78,7 @@ func (s *scribe) catchUp() {
 			s.Add(evidence.Line{Number: i + 1, Outage: &outage})
 		}
 	}
-	events, changes := s.trial.ownEvents(), control.ViewOf(s.trial.cluster).Timeline().Changes()
+	events, changes := s.session.ownEvents(), control.ViewOf(s.session.cluster).Timeline().Changes()
 	for _, event := range events[s.events:] {
 		s.Add(evidence.Line{Event: &event})
 	}
@@ -87,7 +87,7 @@ func (s *scribe) catchUp() {
 	}
 	s.faults, s.outages, s.events, s.changes = faults, outages, len(events), len(changes)
 
-	nodes := control.ViewOf(s.trial.cluster)
+	nodes := control.ViewOf(s.session.cluster)
 	for _, node := range nodes.Nodes() {
 		if _, known := s.logs[node.ID]; !known {
 			s.logs[node.ID] = 0
@@ -101,12 +101,12 @@ func (s *scribe) catchUp() {
 	s.Flush()
 }
 
-func (s *scribe) close(failed bool, failure string) error {
+func (s *evidenceWriter) close(failed bool, failure string) error {
 	close(s.stop)
 	s.writing.Wait()
-	now := s.trial.cluster.Now()
-	// In this order, what ends meanwhile is written twice and never missed.
-	open := s.trial.cluster.Trace(now)
+	now := s.session.cluster.Now()
+	// In this order, an exchange that ends meanwhile is written twice rather than missed.
+	open := s.session.cluster.Trace(now)
 	s.unwatch()
 	for _, e := range open.Exchanges {
 		if e.Fate == wire.Pending {
@@ -119,5 +119,5 @@ func (s *scribe) close(failed bool, failure string) error {
 		}
 	}
 	s.catchUp()
-	return s.Close(evidence.Closed{At: now, Failed: failed, Failure: failure, Rerun: s.trial.Rerun()})
+	return s.Close(evidence.Closed{At: now, Failed: failed, Failure: failure, Rerun: s.session.Rerun()})
 }

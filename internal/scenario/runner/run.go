@@ -24,35 +24,35 @@ import (
 
 // Options is what a run needs besides its scenario.
 type Options struct {
-	// Program is nil unless the user's own program plays Role.
+	// Program is nil unless the user's own program takes the Role.
 	Program *program.Command
 	Role    file.Role
-	// Artifacts, Keep and Rerun are those of session.Options.
+	// Artifacts, Keep and Rerun are as in session.Options.
 	Artifacts string
 	Keep      bool
 	Rerun     func(seed uint64) string
 	// Discard keeps no evidence, whatever the outcome.
 	Discard bool
-	// Log and Progress are those of harness.Config.
+	// Log and Progress are as in harness.Config.
 	Log, Progress io.Writer
 }
 
-// Run plays a valid scenario on a cluster of its own.
+// Run runs a valid scenario on a cluster of its own.
 func Run(ctx context.Context, s file.Scenario, options Options) Result {
-	var stage Stage
-	result := stage.Play(ctx, s, options)
-	if err := stage.Close(); err != nil {
+	var runner Runner
+	result := runner.Run(ctx, s, options)
+	if err := runner.Close(); err != nil {
 		result.fail(err)
 	}
 	return result
 }
 
 func (r *Result) fail(err error) {
-	r.Outcome, r.Failure = r.Outcome.Worse(OfError(err)), strings.TrimSpace(r.Failure+"\n"+Blame(err))
+	r.Outcome, r.Failure = r.Outcome.Worse(OfError(err)), strings.TrimSpace(r.Failure+"\n"+Describe(err))
 }
 
-func (o Options) trial(s file.Scenario) session.Options {
-	return session.Options{Name: s.Name, Artifacts: o.Artifacts, Keep: o.Keep && !o.Discard, Checks: s.Promises(), Rerun: o.Rerun}
+func (o Options) sessionOptions(s file.Scenario) session.Options {
+	return session.Options{Name: s.Name, Artifacts: o.Artifacts, Keep: o.Keep && !o.Discard, Checks: s.ParsedChecks(), Rerun: o.Rerun}
 }
 
 // run is one scenario on one cluster.
@@ -60,52 +60,52 @@ type run struct {
 	scenario file.Scenario
 	options  Options
 	cluster  *harness.Cluster
-	trial    *session.Session
+	session  *session.Session
 	began    time.Duration
 	jobs     []file.Job
 	process  *program.Process
 	secrets  *program.Folder
 
-	// faults are by step. One that was optional and refused has none.
-	faults  map[int]*chaos.Active
-	strikes []Strike
-	// before is the state that a new leader is new against. The next fault replaces it if it is spent.
+	// faults is indexed by step. An optional fault that was refused has no entry.
+	faults     map[int]*chaos.Active
+	injections []Injection
+	// before is the state that new-leader and new-controller compare with. If it is stale, the next fault replaces it.
 	before harness.State
-	spent  bool
+	stale  bool
 	// completed is whether every step was taken.
 	completed bool
-	// findings and asides are verdicts on the run itself. What went wrong comes before the checks, which it may explain, and what held after.
-	findings, asides []check.Check
+	// findings and passes are verdicts on the run itself. Findings are listed before the checks, which they may explain, and passes after.
+	findings, passes []check.Check
 }
 
-func perform(ctx context.Context, cluster *harness.Cluster, fresh bool, s file.Scenario, options Options) Result {
+func runOnCluster(ctx context.Context, cluster *harness.Cluster, fresh bool, s file.Scenario, options Options) Result {
 	r := &run{
-		scenario: s, options: options, cluster: cluster, trial: session.Begin(cluster, fresh, options.trial(s)),
-		began: cluster.Now(), jobs: s.Jobs(options.Role), faults: map[int]*chaos.Active{}, spent: true,
+		scenario: s, options: options, cluster: cluster, session: session.Begin(cluster, fresh, options.sessionOptions(s)),
+		began: cluster.Now(), jobs: s.Jobs(options.Role), faults: map[int]*chaos.Active{}, stale: true,
 	}
 	result := Result{Name: s.Name, Config: cluster.Config()}
 	bounded, cancel := await.Either(ctx, cluster.Context())
 	defer cancel()
-	err := r.play(bounded)
+	err := r.runSteps(bounded)
 	if err == nil {
 		result.History, err = r.finish(bounded)
 	}
 	r.removeProgram()
 	if err = cmp.Or(context.Cause(ctx), err); err == nil {
-		result.Verdicts, err = r.trial.Judge(result.History, slices.Concat(r.findings, s.Promises(), r.asides)...)
+		result.Verdicts, err = r.session.Judge(result.History, slices.Concat(r.findings, s.ParsedChecks(), r.passes)...)
 		result.Outcome = OfVerdicts(result.Verdicts)
 	}
 	if err != nil {
-		result.History = r.trial.History(r.trial.Loads()...)
+		result.History = r.session.History(r.session.Loads()...)
 		result.fail(err)
 	}
-	result.Strikes = r.strikes
-	result.Page, result.Unkept = r.trial.End(result.Outcome != Held && !options.Discard, result.Failure)
+	result.Injections = r.injections
+	result.Page, result.EvidenceErr = r.session.End(result.Outcome != Held && !options.Discard, result.Failure)
 	return result
 }
 
-// play returns only the errors that leave nothing to judge. Any other ends the steps, and becomes a finding.
-func (r *run) play(ctx context.Context) error {
+// runSteps returns only the errors that leave nothing to judge. Any other ends the steps, and becomes a finding.
+func (r *run) runSteps(ctx context.Context) error {
 	if err := r.setUp(ctx); err != nil {
 		return err
 	}
@@ -122,14 +122,14 @@ func (r *run) play(ctx context.Context) error {
 	switch stall, stalled := errors.AsType[*session.Stall](err); {
 	case errors.Is(cmp.Or(context.Cause(stepping), err), errProgramFailed): // The program's own verdict says so.
 	case stalled:
-		r.find(stall.Verdict.Name, stall.Verdict.Promise, stall.Verdict.Finding)
+		r.addFinding(stall.Verdict.Name, stall.Verdict.Promise, stall.Verdict.Finding)
 	case errors.Is(err, errUnmet), errors.Is(err, chaos.ErrNoTraffic):
 		summary, details, _ := strings.Cut(err.Error(), "\n")
-		r.doubt(doing+": "+summary, details)
+		r.inconclusive(doing+": "+summary, details)
 	default:
 		return fmt.Errorf("%s: %w", doing, err)
 	}
-	// A promise may have been broken by now, and only a whole cluster can show that.
+	// A promise may have been broken by now, and the final read needs a healed cluster.
 	return r.healAll(ctx, true)
 }
 
@@ -142,35 +142,35 @@ func (r *run) setUp(ctx context.Context) error {
 	created := map[string]harness.Topic{}
 	for _, topic := range r.scenario.Topics {
 		var err error
-		if created[topic.Name], err = r.trial.CreateTopic(ctx, topic.Topic()); err != nil {
+		if created[topic.Name], err = r.session.CreateTopic(ctx, topic.Topic()); err != nil {
 			return err
 		}
 	}
 	for _, job := range r.jobs {
-		if _, err := r.trial.Load(ctx, created[job.Topic], job.Parts...); err != nil {
+		if _, err := r.session.Load(ctx, created[job.Topic], job.Parts...); err != nil {
 			return err
 		}
 	}
 	return r.startProgram(ctx)
 }
 
-func (r *run) find(name, promise string, finding check.Finding) {
+func (r *run) addFinding(name, promise string, finding check.Finding) {
 	settled := check.Check{Name: name, Promise: promise, NeedsNoLoad: true, Judge: func(history.History) check.Finding { return finding }}
 	if finding.Status == check.Held {
-		r.asides = append(r.asides, settled)
+		r.passes = append(r.passes, settled)
 	} else {
 		r.findings = append(r.findings, settled)
 	}
 }
 
-// doubt records that the steps did not go as written. table is the details of an error.
-func (r *run) doubt(summary, table string) {
+// inconclusive records that the steps did not go as written. table is the details of an error.
+func (r *run) inconclusive(summary, table string) {
 	finding := check.Finding{Status: check.Inconclusive, Summary: summary}
 	for line := range strings.Lines(table) {
 		label, text, _ := strings.Cut(strings.TrimSpace(line), "  ")
 		finding.Details = append(finding.Details, check.Detail{Label: label, Text: strings.TrimSpace(text)})
 	}
-	r.find("steps", "every step has its effect", finding)
+	r.addFinding("steps", "every step has its effect", finding)
 }
 
 func (r *run) finish(ctx context.Context) (history.History, error) {
@@ -178,7 +178,7 @@ func (r *run) finish(ctx context.Context) (history.History, error) {
 	if r.options.Role == file.Producer {
 		r.stopProgram()
 	}
-	h, err := r.trial.Finish(ctx, r.trial.Loads()...)
+	h, err := r.session.Finish(ctx, r.session.Loads()...)
 	if r.options.Role == file.Consumer {
 		r.stopProgram()
 	}
@@ -187,17 +187,17 @@ func (r *run) finish(ctx context.Context) (history.History, error) {
 		for _, i := range slices.Sorted(maps.Keys(r.faults)) {
 			if unmet := r.faults[i].CheckTraffic(); unmet != nil && !r.scenario.Steps[i].Optional {
 				summary, details, _ := strings.Cut(unmet.Error(), "\n")
-				r.doubt(summary, details)
+				r.inconclusive(summary, details)
 			}
 		}
 	}
 	h.Faults = slices.DeleteFunc(h.Faults, func(f history.Fault) bool {
-		return f.MetNoTraffic && slices.ContainsFunc(r.strikes, func(s Strike) bool {
+		return f.MetNoTraffic && slices.ContainsFunc(r.injections, func(s Injection) bool {
 			return r.scenario.Steps[s.Step].Optional && r.faults[s.Step].Fault().String() == f.Spelling
 		})
 	})
 	if len(h.Faults) == 0 && len(r.scenario.Faults()) > 0 && r.completed {
-		r.doubt("none of the faults struck, so nothing was shown", "")
+		r.inconclusive("none of the faults struck, so nothing was shown", "")
 	}
 	return h, err
 }

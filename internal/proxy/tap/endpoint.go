@@ -2,9 +2,9 @@ package tap
 
 import "net/netip"
 
-// Door is one of a broker's addresses. The bootstrap address differs from the advertised one, as
+// Endpoint is one of a broker's addresses. The bootstrap address differs from the advertised one, as
 // behind a load balancer: the trace can then tell them apart, and one can move while the other stays.
-type Door struct {
+type Endpoint struct {
 	Node, Generation int
 	// App is empty for the addresses that any client may use.
 	App string
@@ -16,33 +16,33 @@ const (
 	// Home is what the broker itself advertises.
 	Home = 1
 
-	doorsPerGeneration = 256
+	endpointsPerGeneration = 256
 	// generations keeps the entrances' ports below those of the nodes.
 	generations = 30
 )
 
-// Number tells a door from every other.
-func (d Door) Number() int { return d.Generation*doorsPerGeneration + d.Node }
+// Number is unique among the endpoints that no app owns.
+func (d Endpoint) Number() int { return d.Generation*endpointsPerGeneration + d.Node }
 
-func doorNumbered(number int) Door {
-	return Door{Node: number % doorsPerGeneration, Generation: number / doorsPerGeneration}
+func endpointNumbered(number int) Endpoint {
+	return Endpoint{Node: number % endpointsPerGeneration, Generation: number / endpointsPerGeneration}
 }
 
-// Advertised is the generation of the doors that replies name.
+// Advertised is the generation of the endpoints that replies name.
 func (t *Tap) Advertised() int { return int(t.advertised.Load()) }
 
-// NextGeneration is one whose doors are not advertised now.
+// NextGeneration is one whose endpoints are not advertised now.
 func (t *Tap) NextGeneration() int { return (t.Advertised()-Home)%generations + Home + 1 }
 
-// Move makes replies name the doors of a generation, which must be open, and retires all
+// Move makes replies name the endpoints of a generation, which must be open, and retires all
 // other advertised ones. It returns how many connections that ended.
 func (t *Tap) Move(generation int) (ended int) {
 	t.mu.Lock()
 	t.moves++
 	t.advertised.Store(int64(generation))
 	t.mu.Unlock()
-	for _, c := range t.journal.live() {
-		if t.retired(c.door) {
+	for _, c := range t.recorder.live() {
+		if t.retired(c.endpoint) {
 			c.abort(addressMoved)
 			ended++
 		}
@@ -50,7 +50,7 @@ func (t *Tap) Move(generation int) (ended int) {
 	return ended
 }
 
-// MoveBack undoes one Move. After the last, every door works, so that no client is disturbed again.
+// MoveBack undoes one Move. After the last, every endpoint works, so that no client is disturbed again.
 func (t *Tap) MoveBack() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -59,28 +59,28 @@ func (t *Tap) MoveBack() {
 	}
 }
 
-// TurnedAway counts the connections that were made to a retired door.
-func (t *Tap) TurnedAway() int { return int(t.turnedAway.Load()) }
+// Rejected counts the connections that were made to a retired endpoint.
+func (t *Tap) Rejected() int { return int(t.rejected.Load()) }
 
 const addressMoved = "the address has moved"
 
-func (t *Tap) retired(door Door) bool {
+func (t *Tap) retired(endpoint Endpoint) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.moves > 0 && door.Generation != Bootstrap && door.Generation != t.Advertised()
+	return t.moves > 0 && endpoint.Generation != Bootstrap && endpoint.Generation != t.Advertised()
 }
 
 // advertisedPort is where the client of a connection is to find a broker now. An app's ports are opened
 // when a reply first names them, so that brokers which join or move need nothing more.
 func (c *connection) advertisedPort(node int) int {
-	door := Door{node, c.tap.Advertised(), c.door.App}
+	endpoint := Endpoint{node, c.tap.Advertised(), c.endpoint.App}
 	if c.fromContainer {
-		return c.tap.options.EntrancePort(door.Number())
+		return c.tap.options.EntrancePort(endpoint.Number())
 	}
-	address := c.tap.Address(door)
-	if address == "" && door.App != "" {
+	address := c.tap.Address(endpoint)
+	if address == "" && endpoint.App != "" {
 		var err error
-		if address, err = c.tap.Open(door, 0); err != nil {
+		if address, err = c.tap.Open(endpoint, 0); err != nil {
 			c.abort(err.Error())
 		}
 	}
@@ -92,7 +92,7 @@ func (c *connection) advertisedPort(node int) int {
 // so all its traffic has its name as App, whatever client ids it uses.
 func (t *Tap) OpenApp(name string, brokers []int) (addresses []string, err error) {
 	for _, id := range brokers {
-		address, err := t.Open(Door{id, Bootstrap, name}, 0)
+		address, err := t.Open(Endpoint{id, Bootstrap, name}, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -12,38 +12,38 @@ func TestALongRunKeepsWhatAFaultCausedInBoundedMemory(t *testing.T) {
 	tap := New(Options{})
 	settle := func(n, broker int, code wire.Code) {
 		at := time.Duration(n)
-		tap.journal.settled(wire.Exchange{
+		tap.recorder.settled(wire.Exchange{
 			ID: n, API: wire.Produce, Broker: broker, Sent: at, Ended: at, Fate: wire.Answered, Partitions: []wire.Partition{{Topic: "orders", Error: code}},
 		})
 	}
 	settle(1, 1, 0)
 	settle(2, 1, 0)
 	settle(3, 1, wire.NotLeaderOrFollower)
-	for n := 4; n < shelfCapacity; n++ {
+	for n := 4; n < bufferCapacity; n++ {
 		settle(n, 2, 0)
 	}
 	trace := tap.Trace(0)
 	kept := []int{trace.Exchanges[0].ID, trace.Exchanges[1].ID, trace.Exchanges[2].ID}
-	if !slices.Equal(kept, []int{1, 3, 4}) || len(trace.Exchanges) > shelfCapacity/2 || trace.Thinned == 0 || trace.Forgotten != 0 {
+	if !slices.Equal(kept, []int{1, 3, 4}) || len(trace.Exchanges) > bufferCapacity/2 || trace.Thinned == 0 || trace.Forgotten != 0 {
 		t.Errorf("kept %v and %d in all; thinned %d, forgotten %d", kept, len(trace.Exchanges), trace.Thinned, trace.Forgotten)
 	}
 
-	for n := range shelfCapacity {
-		settle(shelfCapacity+n, 2, wire.RequestTimedOut)
+	for n := range bufferCapacity {
+		settle(bufferCapacity+n, 2, wire.RequestTimedOut)
 	}
-	if trace = tap.Trace(0); len(trace.Exchanges) > shelfCapacity || trace.Forgotten == 0 {
+	if trace = tap.Trace(0); len(trace.Exchanges) > bufferCapacity || trace.Forgotten == 0 {
 		t.Errorf("kept %d errors; forgotten %d", len(trace.Exchanges), trace.Forgotten)
 	}
-	if recent := tap.Trace(2*shelfCapacity - 10); len(recent.Exchanges) != 10 || recent.Forgotten+recent.Thinned != 0 {
+	if recent := tap.Trace(2*bufferCapacity - 10); len(recent.Exchanges) != 10 || recent.Forgotten+recent.Thinned != 0 {
 		t.Errorf("the latest ten are not whole: %+v", recent)
 	}
 }
 
 func TestTheSameSeedHitsTheSameFrames(t *testing.T) {
 	hits := func(seed uint64) (pattern []bool) {
-		armed := New(Options{Seed: seed}).Apply(Rule{Action: Drop, Stage: Request, Chance: 0.5})
+		active := New(Options{Seed: seed}).Apply(Rule{Action: Drop, Stage: Request, Chance: 0.5})
 		for range 64 {
-			pattern = append(pattern, armed.strikes(Request, wire.Exchange{}, nil))
+			pattern = append(pattern, active.hit(Request, wire.Exchange{}, nil))
 		}
 		return pattern
 	}

@@ -11,33 +11,33 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 )
 
-// shelfCapacity bounds each of the journal's three shelves, in units of about 100 bytes.
-const shelfCapacity = 200_000
+// bufferCapacity bounds each of the recorder's three buffers, in units of about 100 bytes.
+const bufferCapacity = 200_000
 
-// shelf keeps the newest entries that fit.
-type shelf[Entry wire.Exchange | wire.Connection] struct {
-	entries []shelved[Entry]
+// buffer keeps the newest entries that fit.
+type buffer[Entry wire.Exchange | wire.Connection] struct {
+	entries []buffered[Entry]
 	weight  int
 	// dropped is when the newest entry that was dropped had ended.
 	dropped time.Duration
 }
 
-type shelved[Entry wire.Exchange | wire.Connection] struct {
+type buffered[Entry wire.Exchange | wire.Connection] struct {
 	entry  Entry
 	ended  time.Duration
 	weight int
 }
 
-func (s *shelf[Entry]) add(entry Entry, ended time.Duration, weight int) {
-	s.entries, s.weight = append(s.entries, shelved[Entry]{entry, ended, weight}), s.weight+weight
-	for s.weight > shelfCapacity {
+func (s *buffer[Entry]) add(entry Entry, ended time.Duration, weight int) {
+	s.entries, s.weight = append(s.entries, buffered[Entry]{entry, ended, weight}), s.weight+weight
+	for s.weight > bufferCapacity {
 		oldest := s.entries[0]
-		s.entries[0], s.entries = shelved[Entry]{}, s.entries[1:]
+		s.entries[0], s.entries = buffered[Entry]{}, s.entries[1:]
 		s.weight, s.dropped = s.weight-oldest.weight, oldest.ended
 	}
 }
 
-func (s *shelf[Entry]) appendSince(to []Entry, since time.Duration) []Entry {
+func (s *buffer[Entry]) appendSince(to []Entry, since time.Duration) []Entry {
 	for _, kept := range s.entries {
 		if kept.ended >= since {
 			to = append(to, kept.entry)
@@ -46,17 +46,17 @@ func (s *shelf[Entry]) appendSince(to []Entry, since time.Duration) []Entry {
 	return to
 }
 
-// journal keeps the latest traffic, and tells watchers of all of it.
-type journal struct {
+// recorder keeps the latest traffic, and passes all of it to the watchers.
+type recorder struct {
 	lastExchange atomic.Int64
 	watchers     atomic.Pointer[[]*Watcher]
 
 	mu             sync.Mutex
 	lastConnection int
 	open           map[int]*connection
-	connections    shelf[wire.Connection]
+	connections    buffer[wire.Connection]
 	// A busy client fills routine in minutes, and notable keeps what a fault caused for far longer.
-	routine, notable shelf[wire.Exchange]
+	routine, notable buffer[wire.Exchange]
 	// servers is the broker that last served each stream without an error.
 	servers map[stream]int
 }
@@ -68,19 +68,19 @@ type stream struct {
 	partitionKey
 }
 
-func newJournal() *journal {
-	j := &journal{open: map[int]*connection{}, servers: map[stream]int{}}
-	j.watchers.Store(new([]*Watcher))
-	return j
+func newRecorder() *recorder {
+	r := &recorder{open: map[int]*connection{}, servers: map[stream]int{}}
+	r.watchers.Store(new([]*Watcher))
+	return r
 }
 
-func (j *journal) nextExchange() int { return int(j.lastExchange.Add(1)) }
+func (r *recorder) nextExchange() int { return int(r.lastExchange.Add(1)) }
 
-func (j *journal) opened(c *connection) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lastConnection++
-	c.record.ID, j.open[j.lastConnection] = j.lastConnection, c
+func (r *recorder) opened(c *connection) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastConnection++
+	c.record.ID, r.open[r.lastConnection] = r.lastConnection, c
 }
 
 // textWeight counts text whose length a client chooses.
@@ -91,87 +91,87 @@ func textWeight(texts ...string) (weight int) {
 	return weight
 }
 
-func (j *journal) closed(record wire.Connection) {
-	j.mu.Lock()
-	delete(j.open, record.ID)
-	j.connections.add(record, record.Closed, 2+textWeight(record.Client))
-	j.mu.Unlock()
-	for _, watcher := range *j.watchers.Load() {
+func (r *recorder) closed(record wire.Connection) {
+	r.mu.Lock()
+	delete(r.open, record.ID)
+	r.connections.add(record, record.Closed, 2+textWeight(record.Client))
+	r.mu.Unlock()
+	for _, watcher := range *r.watchers.Load() {
 		if watcher.Closed != nil {
 			watcher.Closed(record)
 		}
 	}
 }
 
-func (j *journal) settled(e wire.Exchange) {
+func (r *recorder) settled(e wire.Exchange) {
 	weight := 2 + textWeight(e.Client, e.Group, e.Member)
 	for _, p := range e.Partitions {
 		weight += 1 + textWeight(p.Topic)
 	}
-	j.mu.Lock()
-	if j.isRoutine(e) {
-		j.routine.add(e, e.Ended, weight)
+	r.mu.Lock()
+	if r.isRoutine(e) {
+		r.routine.add(e, e.Ended, weight)
 	} else {
-		j.notable.add(e, e.Ended, weight)
+		r.notable.add(e, e.Ended, weight)
 	}
-	j.mu.Unlock()
-	for _, watcher := range *j.watchers.Load() {
+	r.mu.Unlock()
+	for _, watcher := range *r.watchers.Load() {
 		if watcher.Settled != nil {
 			watcher.Settled(e)
 		}
 	}
 }
 
-func (j *journal) isRoutine(e wire.Exchange) bool {
+func (r *recorder) isRoutine(e wire.Exchange) bool {
 	if !slices.Contains([]wire.API{wire.Produce, wire.Fetch, wire.ShareFetch, wire.OffsetCommit}, e.API) {
 		return false
 	}
-	if len(j.servers) > shelfCapacity {
-		clear(j.servers)
+	if len(r.servers) > bufferCapacity {
+		clear(r.servers)
 	}
 	served := e.Fate != wire.Lost && e.Error == 0
 	routine := served && e.Note == ""
 	for _, p := range e.Partitions {
 		key := stream{e.Client, e.App, e.API, partitionKey{p.Topic, p.Number}}
-		routine = routine && p.Error == 0 && j.servers[key] == e.Broker
-		if j.servers[key] = e.Broker; !served || p.Error != 0 {
-			delete(j.servers, key)
+		routine = routine && p.Error == 0 && r.servers[key] == e.Broker
+		if r.servers[key] = e.Broker; !served || p.Error != 0 {
+			delete(r.servers, key)
 		}
 	}
 	return routine
 }
 
-func (j *journal) live() []*connection {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Collect(maps.Values(j.open))
+func (r *recorder) live() []*connection {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.open))
 }
 
 // Trim drops all that has ended. It leaves no mark of a gap, so call it only when nobody will ask for the past.
 func (t *Tap) Trim() {
-	j := t.journal
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.connections, j.routine, j.notable, j.servers = shelf[wire.Connection]{}, shelf[wire.Exchange]{}, shelf[wire.Exchange]{}, map[stream]int{}
+	r := t.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.connections, r.routine, r.notable, r.servers = buffer[wire.Connection]{}, buffer[wire.Exchange]{}, buffer[wire.Exchange]{}, map[stream]int{}
 }
 
 // Trace returns what had not ended before a time.
 func (t *Tap) Trace(since time.Duration) wire.Trace {
 	// What is settled between the two looks is seen twice, and never missed.
 	var open wire.Trace
-	for _, c := range t.journal.live() {
+	for _, c := range t.recorder.live() {
 		record, pending := c.snapshot()
 		open.Connections, open.Exchanges = append(open.Connections, record), append(open.Exchanges, pending...)
 	}
-	j := t.journal
-	j.mu.Lock()
+	r := t.recorder
+	r.mu.Lock()
 	trace := wire.Trace{
-		Exchanges:   append(j.notable.appendSince(j.routine.appendSince(nil, since), since), open.Exchanges...),
-		Connections: append(j.connections.appendSince(nil, since), open.Connections...),
-		Thinned:     j.routine.dropped,
-		Forgotten:   max(j.notable.dropped, j.connections.dropped),
+		Exchanges:   append(r.notable.appendSince(r.routine.appendSince(nil, since), since), open.Exchanges...),
+		Connections: append(r.connections.appendSince(nil, since), open.Connections...),
+		Thinned:     r.routine.dropped,
+		Forgotten:   max(r.notable.dropped, r.connections.dropped),
 	}
-	j.mu.Unlock()
+	r.mu.Unlock()
 
 	slices.SortStableFunc(trace.Exchanges, func(a, b wire.Exchange) int { return cmp.Or(cmp.Compare(a.Sent, b.Sent), a.ID-b.ID) })
 	trace.Exchanges = slices.CompactFunc(trace.Exchanges, func(a, b wire.Exchange) bool { return a.ID == b.ID })

@@ -25,8 +25,8 @@ func (t *Tap) Secure(with TLS) { t.tls.Store(&with) }
 // handshakeLimit frees a connection whose client never says anything.
 const handshakeLimit = time.Minute
 
-// meet completes the client's handshake, if there is to be one, and returns what to do to its link.
-func (c *connection) meet() (secure func(link net.Conn) net.Conn, err error) {
+// handshakeTLS completes the client's handshake, if there is to be one, and returns what to do to its link.
+func (c *connection) handshakeTLS() (secure func(link net.Conn) net.Conn, err error) {
 	with := c.tap.tls.Load()
 	if with == nil {
 		return func(link net.Conn) net.Conn { return link }, nil

@@ -24,12 +24,12 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 )
 
-// stage is one broker, which the tests take turns on.
-var stage Stage
+// runner is one broker, which the tests take turns on.
+var runner Runner
 
 func TestMain(m *testing.M) {
 	code := m.Run()
-	if err := stage.Close(); err != nil {
+	if err := runner.Close(); err != nil {
 		fmt.Println(err)
 		code = 1
 	}
@@ -44,13 +44,13 @@ const (
 	lostFetches = "await: {processed: 5}, inject: drop api=Fetch stage=reply times=1, await: {hits: 1}, heal: all, await: {processed: 5}"
 )
 
-func playOn(t *testing.T, workload, steps, checks string, options Options) Result {
+func runOn(t *testing.T, workload, steps, checks string, options Options) Result {
 	t.Helper()
 	text := fmt.Sprintf("{version: 1, cluster: {brokers: 1}, topics: [{name: orders}], workload: [%s], steps: [%s], checks: [%s]}", workload, steps, checks)
 	s, err := file.Parse(t.Name(), []byte(text), options.Role)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	options.Artifacts, options.Keep = t.TempDir(), true
-	result := stage.Play(t.Context(), s, options)
+	result := runner.Run(t.Context(), s, options)
 	t.Log(result.Text())
 	return result
 }
@@ -69,12 +69,12 @@ func TestAReusedClusterStartsClean(t *testing.T) {
 	g := NewWithT(t)
 	var clusters []string
 	for range 2 {
-		result := playOn(t, produce+","+consume, lostFetches, "no-loss, all-consumed", Options{})
+		result := runOn(t, produce+","+consume, lostFetches, "no-loss, all-consumed", Options{})
 		g.Expect(result.Outcome).To(Equal(Held))
 		g.Expect(result.History.Faults).To(HaveLen(1))
 		g.Expect(result.History.Topics[0].Log.Foreign).To(BeZero())
 		g.Expect(result.History.Topics[0].Deliveries[0].Position.Offset).To(BeZero())
-		clusters = append(clusters, stage.cluster.ID())
+		clusters = append(clusters, runner.cluster.ID())
 	}
 	g.Expect(clusters[1]).To(Equal(clusters[0]))
 }
@@ -93,7 +93,7 @@ func TestStepsThatShowNothing(t *testing.T) {
 		{"a stall that the fault explains", "await: {acks: 5}, inject: hold api=Produce, {await: {acks: 5}, within: 2s}, heal: all", Inconclusive, "progress inconclusive"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			result := playOn(t, produce, c.steps, "no-loss", Options{})
+			result := runOn(t, produce, c.steps, "no-loss", Options{})
 			NewWithT(t).Expect(result).To(And(HaveField("Outcome", c.outcome), HaveField("Headline()", ContainSubstring(c.headline))))
 		})
 	}
@@ -101,12 +101,12 @@ func TestStepsThatShowNothing(t *testing.T) {
 
 func TestProgramsThatEndBadly(t *testing.T) {
 	g := NewWithT(t)
-	result := playOn(t, produce, lostReplies, "no-loss", as(file.Producer, "sh", "-c", "echo no such topic >&2; exit 9"))
+	result := runOn(t, produce, lostReplies, "no-loss", as(file.Producer, "sh", "-c", "echo no such topic >&2; exit 9"))
 	g.Expect(result.Outcome).To(Equal(Broken))
 	g.Expect(result.Text()).To(And(HavePrefix("program broken: it exited with status 9"), ContainSubstring("no such topic")))
 	g.Expect(outputOf(t, result)).To(Equal("no such topic\n"))
 
-	result = playOn(t, produce, lostReplies, "no-loss", as(file.Producer, "true"))
+	result = runOn(t, produce, lostReplies, "no-loss", as(file.Producer, "true"))
 	g.Expect(result).To(And(HaveField("Outcome", Inconclusive), HaveField("Headline()", ContainSubstring("the program had exited with status 0"))))
 }
 
@@ -135,14 +135,14 @@ func TestKcatProduces(t *testing.T) {
 		}
 	}()
 	options.Program.Input = program.NewFeed(input)
-	result := playOn(t, produce+","+consume, lostReplies, "no-loss, no-duplicates, all-consumed", options)
+	result := runOn(t, produce+","+consume, lostReplies, "no-loss, no-duplicates, all-consumed", options)
 	g.Expect(result.Outcome).To(Equal(Held))
 	g.Expect(result.History.Count(history.Acknowledged)).To(And(BeNumerically(">=", 10), Equal(len(result.History.Topics[0].Log.Entries))))
 }
 
 func TestKcatConsumes(t *testing.T) {
 	g := NewWithT(t)
-	result := playOn(t, produce, lostFetches, "all-consumed", as(file.Consumer, kcat(t), "-E", "-b", "{bootstrap}", "-X", "auto.offset.reset=earliest", "-G", "billing", "{topic}"))
+	result := runOn(t, produce, lostFetches, "all-consumed", as(file.Consumer, kcat(t), "-E", "-b", "{bootstrap}", "-X", "auto.offset.reset=earliest", "-G", "billing", "{topic}"))
 	g.Expect(result.Outcome).To(Equal(Held))
 	g.Expect(strings.Count(outputOf(t, result), "kraftchaos-")).To(Equal(result.History.Count(history.Acknowledged)))
 }
@@ -150,7 +150,7 @@ func TestKcatConsumes(t *testing.T) {
 // The record never reaches the wire, so only the program's own word can show that it was promised.
 func TestAProgramIsHeldToWhatItReports(t *testing.T) {
 	lie := `echo '{"name":"producer_send_success","key":null,"value":"never sent","topic":"orders","partition":0,"offset":-1}'; `
-	result := playOn(t, produce, "await: {acks: 5}", "no-loss", as(file.Producer, "sh", "-c", lie+feeding(t, "")))
+	result := runOn(t, produce, "await: {acks: 5}", "no-loss", as(file.Producer, "sh", "-c", lie+feeding(t, "")))
 	NewWithT(t).Expect(result.Headline()).To(HavePrefix("no-loss broken: 1 of"))
 }
 
@@ -209,7 +209,7 @@ func TestVerifiableProducer(t *testing.T) {
 		t.Run(c.properties, func(t *testing.T) {
 			g, path := NewWithT(t), filepath.Join(t.TempDir(), "producer.properties")
 			g.Expect(os.WriteFile(path, []byte(c.properties), 0o644)).To(Succeed())
-			result := playOn(t, produce, lostReplies, "no-loss, no-duplicates", javaTool(t, file.Producer, "VerifiableProducer", "--throughput", "50", "--command-config", path))
+			result := runOn(t, produce, lostReplies, "no-loss, no-duplicates", javaTool(t, file.Producer, "VerifiableProducer", "--throughput", "50", "--command-config", path))
 			g.Expect(result.Headline()).To(HavePrefix(c.headline))
 			said := outputOf(t, result)
 			g.Expect(result.History.Count(history.Acknowledged)).To(Equal(strings.Count(said, "producer_send_success")))
@@ -221,7 +221,7 @@ func TestVerifiableProducer(t *testing.T) {
 
 func TestVerifiableConsumer(t *testing.T) {
 	g := NewWithT(t)
-	result := playOn(t, produce, lostFetches, "all-consumed, consistent-offsets", javaTool(t, file.Consumer, "VerifiableConsumer", "--group-id", "billing"))
+	result := runOn(t, produce, lostFetches, "all-consumed, consistent-offsets", javaTool(t, file.Consumer, "VerifiableConsumer", "--group-id", "billing"))
 	g.Expect(result.Outcome).To(Equal(Held))
 	topic := result.History.Topics[0]
 	reported := func(consumer int) bool { return strings.Contains(topic.Consumers[consumer-1].Group, "reports") }
