@@ -196,6 +196,12 @@ func TestAPassSaysWhatItRestsOn(t *testing.T) {
 	expectUnseen(t, onWire(steady([]history.Producer{shop}, nil)), check.NoLoss, "records that the program dropped before sending")
 	fetching := addGroup(steady([]history.Producer{builtIn}, nil), history.Consumer{Group: "billing", Late: true, FromWire: true}, nil)
 	expectUnseen(t, fetching, check.AllConsumed, "whether fetched records were processed")
+	expectUnseen(t, addGroup(steady(both, nil), history.Consumer{Group: "billing", Late: true, FromWire: true}, func(s history.Send) bool { return s.ID > 12 }),
+		check.AllConsumed, "whether group billing meant to leave out the first 12 records of in")
+	reporting := onWire(steady([]history.Producer{shop}, func(s *history.Send) bool { s.Reported = true; return true }))
+	if unseen := check.Run(reporting, check.NoLoss)[0].Unseen; unseen != nil {
+		t.Errorf("a program that reports every send hides %q", unseen)
+	}
 	expect(t, fetching, check.NoDuplicates, check.Held, "judged only the built-in producer")
 	expect(t, addGroup(steady(both, nil), history.Consumer{Group: "g", BuiltIn: true}, nil), check.AllConsumed, check.Held, "judged only the built-in consumer")
 }
@@ -235,6 +241,11 @@ func TestEachReaderOfAProgramIsJudgedByItself(t *testing.T) {
 	expect(t, addGroup(program(), loner("a", 0), first), check.AllConsumed, check.Broken, "by the program")
 	expect(t, addGroup(addGroup(program(), loner("a", 0), first), loner("b", 0), not(first)), check.AllConsumed, check.Held, "")
 	expect(t, addGroup(addGroup(program(), loner("a", 0), early), loner("b", 5*time.Second), not(early)), check.AllConsumed, check.Held, "")
+	stopped := group
+	stopped.Stopped = 9 * time.Second
+	expectUnseen(t, addGroup(program(), stopped, early), check.AllConsumed, "the last 500 records of in, as group billing was stopped with their producer")
+	stopped.Stopped = 11 * time.Second
+	expect(t, addGroup(program(), stopped, early), check.AllConsumed, check.Broken, "^100 of")
 	expect(t, program(), check.AllConsumed, check.Broken, "^999 of 999")
 
 	h := addGroup(program(), group, func(s history.Send) bool { return early(s) || !first(s) })

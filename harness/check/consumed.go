@@ -59,15 +59,23 @@ func judgeCoverage(h history.History, t *history.Topic, g checks.Group) Finding 
 	summary := fmt.Sprintf("of %d records in %s were never processed by %s", coverage.Owed, t.Name, g.Name())
 	finding := missed.finding("unprocessed", summary)
 	switch {
-	case coverage.Owed == 0 && g.NoGroup:
+	case coverage.Owed == 0 && g.NoGroup && coverage.After == 0:
 		return held
 	case coverage.Owed == 0:
 		return inconclusive(t.Name + " holds nothing to consume")
 	case missed.count == 0 && excused.count > 0:
 		return inconclusive(fmt.Sprintf("%d %s, but the cluster could not serve: %s", excused.count, summary, reason))
-	case missed.count == 0 && g.Ambiguous:
-		return held.without(fmt.Sprintf("which reader fetched what, among those with the client id %s", errmsg.Printable(g.Client)))
 	case missed.count == 0:
+		if g.Ambiguous {
+			finding = finding.without(fmt.Sprintf("which reader fetched what, among those with the client id %s", errmsg.Printable(g.Client)))
+		}
+		if coverage.After > 0 {
+			finding = finding.without(fmt.Sprintf("the last %d records of %s, as %s was stopped with their producer", coverage.After, t.Name, g.Name()))
+		}
+		if coverage.Before > 0 && !g.NoGroup {
+			finding = finding.without(fmt.Sprintf("whether %s meant to leave out the first %d records of %s", g.Name(), coverage.Before, t.Name))
+		}
+		return finding
 	case known.recreated > g.Begin:
 		return inconclusive(finding.Summary + ", but it had subscribed to an earlier topic of that name")
 	case skipped != nil:

@@ -15,7 +15,7 @@ import (
 var NoLoss = Check{
 	Name:    "no-loss",
 	Promise: "a record whose send was acknowledged can be read afterwards",
-	Judge:   ofProducers(eachTopic("producer", judgeLoss), "records that the program dropped before sending"),
+	Judge:   ofProducers(eachTopic("producer", judgeLoss), unlessReported("records that the program dropped before sending")),
 }
 
 // NoFailedSends is broken by a send that the client gave up on, even while the cluster could not serve.
@@ -23,7 +23,7 @@ var NoLoss = Check{
 var NoFailedSends = Check{
 	Name:    "no-failed-sends",
 	Promise: "the client gives up on no record",
-	Judge:   ofProducers(eachTopic("producer", judgeFailedSends), "records that the program dropped before sending"),
+	Judge:   ofProducers(eachTopic("producer", judgeFailedSends), unlessReported("records that the program dropped before sending")),
 }
 
 func judgeLoss(h history.History, t *history.Topic) Finding {

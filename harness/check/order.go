@@ -12,7 +12,7 @@ import (
 var InOrder = Check{
 	Name:    "in-order",
 	Promise: "a partition holds each producer's records in the order in which they were sent",
-	Judge:   ofProducers(eachTopic("producer", judgeOrder), "the order in which the program handed records to its client"),
+	Judge:   ofProducers(eachTopic("producer", judgeOrder), onWire("the order in which the program handed records to its client")),
 }
 
 // ConsistentOffsets is broken by an offset at which acknowledgements, consumers and the final read
@@ -20,7 +20,7 @@ var InOrder = Check{
 var ConsistentOffsets = Check{
 	Name:    "consistent-offsets",
 	Promise: "one offset never holds two records, and a record stays where it was acknowledged",
-	Judge:   eachTopic("producer or consumer that tells offsets", judgeOffsets),
+	Judge:   blindTo(eachTopic("producer or consumer that tells offsets", judgeOffsets), unlessReported("the offsets that the program's client told the application")),
 }
 
 func judgeOrder(h history.History, t *history.Topic) Finding {

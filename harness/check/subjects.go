@@ -82,17 +82,49 @@ func (p parties) anyOwn() bool { return p.ownProducer || p.ownConsumer || p.ownT
 
 type judge = func(history.History) Finding
 
-// ofProducers makes a pass say whom it judged, and for a producer on the wire what it could not see.
-func ofProducers(inner judge, unseenOnWire string) judge {
-	return func(h history.History) Finding {
-		switch finding, p := inner(h), partiesOf(h); {
-		case p.wireProducer:
-			return finding.without(unseenOnWire)
-		case !p.ownProducer && p.anyOwn():
-			return finding.onlyBuiltIn("producer").without("what your own code did with the records that it read")
-		default:
-			return finding
+// blindSpot says what a check cannot see of one topic's sends. It is empty if nothing is hidden.
+type blindSpot func(*history.Topic) string
+
+func onWire(unseen string) blindSpot {
+	return func(t *history.Topic) string {
+		if !t.FromWire {
+			return ""
 		}
+		return unseen
+	}
+}
+
+// unlessReported is onWire for what a program's own reports do show.
+func unlessReported(unseen string) blindSpot {
+	return func(t *history.Topic) string {
+		if !slices.ContainsFunc(t.Sends, func(s history.Send) bool { return s.Outcome == history.Acknowledged && !s.Reported }) {
+			return ""
+		}
+		return onWire(unseen)(t)
+	}
+}
+
+// blindTo makes a pass name a blind spot.
+func blindTo(inner judge, hidden blindSpot) judge {
+	return func(h history.History) Finding {
+		finding := inner(h)
+		for i := range h.Topics {
+			if unseen := hidden(&h.Topics[i]); unseen != "" {
+				finding = finding.without(unseen)
+			}
+		}
+		return finding
+	}
+}
+
+// ofProducers also makes a pass say so if it judged no producer of yours.
+func ofProducers(inner judge, hidden blindSpot) judge {
+	return func(h history.History) Finding {
+		finding := blindTo(inner, hidden)(h)
+		if p := partiesOf(h); !p.ownProducer && p.anyOwn() {
+			return finding.onlyBuiltIn("producer").without("what your own code did with the records that it read")
+		}
+		return finding
 	}
 }
 

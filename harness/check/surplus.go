@@ -15,7 +15,7 @@ import (
 var NoDuplicates = Check{
 	Name:    "no-duplicates",
 	Promise: "a record that was sent once is in the log at most once",
-	Judge:   ofProducers(eachTopic("producer", judgeDuplicates), "a record that the program sent again in another form"),
+	Judge:   ofProducers(eachTopic("producer", judgeDuplicates), onWire("a record that the program sent again in another form")),
 }
 
 // NoPhantoms is broken by a record of the load's that was never sent, has changed, or was definitely rejected,
@@ -23,7 +23,7 @@ var NoDuplicates = Check{
 var NoPhantoms = Check{
 	Name:    "no-phantoms",
 	Promise: "nothing that was unsent, corrupted or rejected is in the log, or reaches a consumer",
-	Judge:   ofProducers(eachTopic("producer", judgePhantoms), "what the program's client told the application about each record"),
+	Judge:   ofProducers(eachTopic("producer", judgePhantoms), unlessReported("what the program's client told the application about each record")),
 }
 
 const identifyHint = "say where each record's id is, with id in a scenario's topic or FromWire.Identify, or make the producer idempotent"
@@ -84,7 +84,7 @@ func judgeEqualSends(h history.History, t *history.Topic, copies []int32) Findin
 			continue
 		}
 		first := &t.Sends[send.Equals-1]
-		if slices.ContainsFunc(faults, func(f history.Fault) bool { return around(f, first.Begin, first.End) }) {
+		if slices.ContainsFunc(faults, func(f history.Fault) bool { return around(f, first.Begin, send.Begin) }) {
 			pairs = append(pairs, send)
 		} else {
 			habitual[producerOf(t, send.Producer).Name] = true

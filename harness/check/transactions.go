@@ -16,7 +16,7 @@ import (
 var AtomicTransactions = Check{
 	Name:    "atomic-transactions",
 	Promise: "consumers see all of a committed transaction, and nothing of an aborted one",
-	Judge:   eachTopic("transaction", judgeAtomicity),
+	Judge:   blindTo(eachTopic("transaction", judgeAtomicity), unlessReported("what the program's client told the application about each transaction")),
 }
 
 // ExactlyOnce is broken by a record that a transform copied twice or not at all, and by the copy of an aborted one.

@@ -143,6 +143,8 @@ type Consumer struct {
 	// Late marks a group that chose where to start. It owes nothing before its first record in each partition.
 	Late  bool          `json:"late,omitzero"`
 	Begin time.Duration `json:"begin"`
+	// Stopped is set if it was told to stop before it could catch up, because the same program produces.
+	Stopped time.Duration `json:"stopped,omitzero"`
 	// Hung marks a consumer that did not return when it was told to stop.
 	Hung bool `json:"hung,omitzero"`
 	// Client and BuiltIn are the same as in a Producer.

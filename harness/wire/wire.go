@@ -57,6 +57,8 @@ type Exchange struct {
 	Acks int `json:"acks,omitzero"`
 	// Group is the consumer group or share group that the request names.
 	Group string `json:"group,omitzero"`
+	// Subscribes has the topics that a request to join a group names.
+	Subscribes []string `json:"subscribes,omitzero"`
 	// Member is the member id in a group's request, or in its reply.
 	Member string `json:"member,omitzero"`
 	// Generation is the group's generation, or the member's epoch, in a Heartbeat or in a reply.

@@ -1,7 +1,9 @@
 package checks
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
 	"github.com/kraftchaos/kraftchaos/harness/wire"
@@ -90,11 +92,15 @@ func wholeProgram(t *history.Topic, g Group) (_ Group, needed bool) {
 	return g, true
 }
 
+// catchUp is how far behind a consumer may be when it is stopped together with its producer.
+const catchUp = 5 * time.Second
+
 // Coverage is how much of a topic's final read a group has processed.
 type Coverage struct {
 	// Processed is indexed by id.
 	Processed []bool
-	Owed      int
+	// Owed counts the records that it must process, Before those ahead of where it chose to start, and After those that it had no time for.
+	Owed, Before, After int
 	// Missed are indexes into the log's entries.
 	Missed []int
 	// Last is, by partition, the highest offset of a processed record.
@@ -130,11 +136,16 @@ func (g Group) Coverage(t *history.Topic, ids int, counts func(id int) bool) Cov
 	for i := range t.Log.Entries {
 		e := &t.Log.Entries[i]
 		start, begun := first[e.Position.Partition]
-		if !valid(e.ID) || !counts(e.ID) || e.Aborted || g.Late && e.Position.Offset < start || g.NoGroup && !begun || replaced && e.Position.Offset > c.Last[e.Position.Partition] {
-			continue
-		}
-		if c.Owed++; !c.Processed[e.ID] {
-			c.Missed = append(c.Missed, i)
+		switch {
+		case !valid(e.ID) || !counts(e.ID) || e.Aborted, g.NoGroup && !begun, replaced && e.Position.Offset > c.Last[e.Position.Partition]:
+		case g.Late && e.Position.Offset < start:
+			c.Before++
+		case g.Stopped > 0 && !c.Processed[e.ID] && !c.Passed(e.Position) && e.ID <= len(t.Sends) && cmp.Or(t.Sends[e.ID-1].End, g.Stopped) > g.Stopped-catchUp:
+			c.After++
+		default:
+			if c.Owed++; !c.Processed[e.ID] {
+				c.Missed = append(c.Missed, i)
+			}
 		}
 	}
 	return c

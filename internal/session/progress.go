@@ -16,7 +16,6 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/session/evidence"
 	"github.com/kraftchaos/kraftchaos/internal/session/load"
-	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 // Stall is the error when a wait for progress times out. Its verdict is broken if the
@@ -99,12 +98,8 @@ func (w *wait) look(measure load.Measure) int {
 func (w *wait) verdict(measure load.Measure, n int, limit time.Duration) check.Verdict {
 	verdict := check.Verdict{Name: "progress", Promise: fmt.Sprintf("while the cluster can serve, records are %s", measure)}
 	verdict.Status, verdict.Summary = check.Broken, fmt.Sprintf("%d of %d more records in %s were %s within %s", w.seen, n, w.load.Topic().Name, measure, limit)
-	failure, rejected, builtIn := w.load.LastFailure()
-	if failure != "" {
-		verdict.Details = []check.Detail{{Label: "last error", Text: errmsg.Printable(failure)}}
-	}
 	switch {
-	case rejected && builtIn:
+	case w.load.RejectsBuiltIn():
 		verdict.Status, verdict.Hint = check.Inconclusive, "the topic refuses the built-in producer's records; check its size against max.message.bytes"
 	case time.Since(w.obstructed) < limit/2:
 		verdict.Status, verdict.Details = check.Inconclusive, []check.Detail{{Label: "because", Text: w.obstacle}}

@@ -37,6 +37,13 @@ func describeRequest(e *wire.Exchange, request kmsg.Request, topics *topicNames)
 	switch request := request.(type) {
 	case *kmsg.EndTxnRequest:
 		e.Commit = request.Commit
+	case *kmsg.JoinGroupRequest:
+		var subscription kmsg.ConsumerMemberMetadata
+		if request.ProtocolType == "consumer" && len(request.Protocols) > 0 && subscription.ReadFrom(request.Protocols[0].Metadata) == nil {
+			e.Subscribes = subscription.Topics
+		}
+	case *kmsg.ConsumerGroupHeartbeatRequest:
+		e.Subscribes = request.SubscribedTopicNames
 	case *kmsg.LeaveGroupRequest:
 		if len(request.Members) > 0 {
 			e.Member = request.Members[0].MemberID

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,7 +105,7 @@ func (r *recorder) closed(record wire.Connection) {
 }
 
 func (r *recorder) settled(e wire.Exchange) {
-	weight := 2 + textWeight(e.Client, e.Group, e.Member)
+	weight := 2 + textWeight(e.Client, e.Group, e.Member, strings.Join(e.Subscribes, ""))
 	for _, p := range e.Partitions {
 		weight += 1 + textWeight(p.Topic)
 	}

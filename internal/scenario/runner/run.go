@@ -176,6 +176,9 @@ func (r *run) inconclusive(summary, table string) {
 func (r *run) finish(ctx context.Context) (history.History, error) {
 	// A producer must have flushed before the final read, and a consumer must run until it has caught up with that.
 	if r.options.Role == file.Producer {
+		for _, l := range r.session.Loads() {
+			l.StopReaders()
+		}
 		r.stopProgram()
 	}
 	h, err := r.session.Finish(ctx, r.session.Loads()...)

@@ -66,16 +66,15 @@ func (l *Load) demand(measure Measure) checks.Demand {
 	return demand
 }
 
-// LastFailure returns the error of the latest send that failed, if no later one was acknowledged. rejected is whether a broker
-// definitely refused it, and builtIn whether a built-in producer sent it.
-func (l *Load) LastFailure() (failure string, rejected, builtIn bool) {
+// RejectsBuiltIn reports whether the latest send to return was a built-in producer's, and was definitely rejected.
+func (l *Load) RejectsBuiltIn() (rejected bool) {
 	l.source.read(func(t *history.Topic) {
 		for _, send := range slices.Backward(t.Sends) {
 			if send.End != 0 {
-				failure, rejected, builtIn = send.Error, send.Outcome == history.Rejected, t.Producers[send.Producer-1].BuiltIn
+				rejected = send.Outcome == history.Rejected && t.Producers[send.Producer-1].BuiltIn
 				return
 			}
 		}
 	})
-	return failure, rejected, builtIn
+	return rejected
 }

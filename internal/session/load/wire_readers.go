@@ -42,7 +42,7 @@ type readingClient struct {
 type membership struct {
 	// live has the member ids that have joined and not left.
 	live map[string]bool
-	// ownTopic and otherTopic are whether the group has named this topic, or another.
+	// ownTopic is whether the group has named this topic, and otherTopic whether it has named another or a subscription.
 	joined, ownTopic, otherTopic bool
 	reader                       *reader
 }
@@ -118,13 +118,20 @@ func (w *wireReaders) markAmbiguous(c *readingClient) {
 }
 
 func (w *wireReaders) settled(e wire.Exchange) {
-	if e.Group == "" || e.Fate != wire.Answered || e.Error != 0 {
+	if e.Group == "" {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := w.client(e.Client)
 	group := c.group(e.Group)
+	// A group that tries to join owes the records, even if it never succeeds.
+	if group.reader == nil && slices.Contains(e.Subscribes, w.recorder.name) {
+		w.addReader(c, history.Consumer{Group: e.Group}, group)
+	}
+	if group.otherTopic = group.otherTopic || len(e.Subscribes) > 0; e.Fate != wire.Answered || e.Error != 0 {
+		return
+	}
 	switch heartbeat := e.API == wire.ConsumerGroupHeartbeat || e.API == "StreamsGroupHeartbeat"; {
 	case e.API == "LeaveGroup" || heartbeat && e.Generation == 0:
 		delete(group.live, e.Member)
@@ -278,4 +285,14 @@ func (l *Load) ProgramGroups() (groups []string) {
 		}
 	})
 	return groups
+}
+
+// StopReaders records that the program is about to be stopped, before its readers have caught up.
+func (l *Load) StopReaders() {
+	now := l.source.now()
+	for i, c := range l.source.snapshot().Consumers {
+		if c.Late {
+			l.source.putConsumer(i+1, func(c *history.Consumer) { c.Stopped = now })
+		}
+	}
 }

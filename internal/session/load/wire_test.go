@@ -152,6 +152,11 @@ func (w wireConsumer) joins(client, group, member string) wireConsumer {
 	return w.asks(wire.JoinGroup, client, group, member, "").asks(wire.OffsetFetch, client, group, "", "orders")
 }
 
+func (w wireConsumer) failsToJoin(client, group string) wireConsumer {
+	w.settled(wire.Exchange{API: wire.JoinGroup, Client: client, Group: group, Subscribes: []string{"orders"}, Fate: wire.Answered, Error: wire.NotCoordinator})
+	return w
+}
+
 // fetches gives each connection in turn the records at each offset in turn.
 func (w wireConsumer) fetches(client string, from, to int, connections ...int) wireConsumer {
 	for offset := from; offset <= to; offset++ {
@@ -191,6 +196,7 @@ func TestReadersFromTheWire(t *testing.T) {
 		"two members with their own ids":    {program().joins("a", "g", "m").joins("b", "g", "n").fetches("a", 0, 2, 1).fetches("b", 2, 3, 2), "g 01223"},
 		"a rebalance within one id":         {program().joins("a", "g", "m").joins("a", "g", "n").fetches("a", 0, 3, 1).fetches("a", 1, 5, 2), "g 012312345"},
 		"a group on another topic":          {program().asks(wire.JoinGroup, "a", "g", "m", "").asks(wire.OffsetFetch, "a", "g", "", "other").fetches("a", 0, 1, 1), "client a (no group) 01, the program (as fetched) 01"},
+		"a group that cannot join":          {program().joins("a", "g", "m").fetches("a", 0, 1, 1).failsToJoin("b", "h"), "g 01, h "},
 		"a monitor of another's lag":        {program().asks(wire.OffsetFetch, "a", "g", "", "orders"), "the program (as fetched) "},
 		"a group that formed earlier":       {program().asks(wire.Heartbeat, "a", "g", "m", "").fetches("a", 4, 5, 1), "g 45"},
 		"two groups with one id":            {program().joins("a", "g", "m").joins("a", "h", "n").fetches("a", 0, 2, 1, 2).fetches("a", 3, 4, 4, 3), "g? 01234, h? 01234"},
