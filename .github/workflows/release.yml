@@ -12,13 +12,16 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0 # Go takes the binary's version from the tag.
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
-      - uses: actions/setup-java@v4
+          # go.mod names the oldest Go that works. A release needs the fixes in the newest patch.
+          go-version: "1.26.x"
+          check-latest: true
+          cache: false
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: "17"

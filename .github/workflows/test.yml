@@ -17,10 +17,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
+          go-version: "1.26.x"
       - run: make lint
       - run: make cross-compile
 
@@ -36,11 +36,11 @@ jobs:
       KRAFTCHAOS_RUNTIME: ${{ matrix.runtime }}
       KRAFTCHAOS_ARTIFACTS: ${{ github.workspace }}/artifacts
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
-      - uses: actions/setup-java@v4
+          go-version: "1.26.x"
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: "17"
@@ -48,8 +48,18 @@ jobs:
       - run: make test-all RACE=1
       - run: make test-parallel
       - run: make test-downstream
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: failure()
         with:
           name: evidence-${{ matrix.runtime }}
           path: artifacts
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./action
+        with:
+          scenarios: leader-crash
+          flags: --runtime=docker

@@ -26,14 +26,14 @@ jobs:
       # Most users leave Ryuk on.
       TESTCONTAINERS_RYUK_DISABLED: "false"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
+          go-version: "1.26.x"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat
       - run: make test-all PACKAGES=./suites/...
       - run: make test-defects
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: failure()
         with:
           name: evidence-${{ matrix.kafka }}
