@@ -31,7 +31,7 @@ type Search struct {
 	Seed     uint64 `json:"seed"`
 	Shards   int    `json:"shards"`
 	Version  string `json:"version"`
-	// Settings is a hash of the scenario, the limits and the program's command line, which may hold secrets.
+	// Settings is a hash of the scenario, the choice of Kafka, the limits and the program's command line, which may hold secrets.
 	Settings string `json:"settings"`
 }
 
@@ -70,7 +70,10 @@ type Round struct {
 
 // NewAttempt returns an attempt whose file is in dir. With no dir, it is never saved.
 func NewAttempt(dir string, base file.Scenario, role file.Role, program []string, limits Limits, seeds Seeds) *ShardAttempt {
-	settings := sha256.Sum256(fmt.Appendf(base.YAML(), "%q %q %v", role, program, limits))
+	base.Seed = seeds.First
+	// A CI matrix often picks the version of Kafka by a variable, and one version's shard must not stand in for another's.
+	kafka := []string{os.Getenv("KRAFTCHAOS_KAFKA"), os.Getenv("KRAFTCHAOS_IMAGE")}
+	settings := sha256.Sum256(fmt.Appendf(base.YAML(), "%q %q %q %v", kafka, role, program, limits))
 	a := &ShardAttempt{
 		Format: attemptFormat, ID: rand.Text()[:10], Shard: seeds.Shard, Began: time.Now().UTC(), Outcome: runner.Inconclusive, Rounds: []Round{},
 		Search: Search{Scenario: base.Name, Seed: seeds.First, Shards: seeds.Shards, Version: session.Version(), Settings: fmt.Sprintf("%x", settings[:6])},

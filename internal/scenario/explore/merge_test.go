@@ -168,4 +168,10 @@ func TestOtherSettingsMakeAnotherSearch(t *testing.T) {
 		NewAttempt("", base, "", nil, usual, Seeds{8, 1, 2}),
 		NewAttempt("", base, "", nil, usual, Seeds{7, 1, 3}),
 	}).To(HaveEach(HaveField("Search", Not(Equal(search)))))
+
+	// --seed sets the scenario's seed, and KRAFTCHAOS_SEED does not.
+	base.Seed = 7
+	g.Expect(NewAttempt("", base, "", nil, usual, seeds).Search).To(Equal(search))
+	t.Setenv("KRAFTCHAOS_KAFKA", "4.0.1")
+	g.Expect(NewAttempt("", base, "", nil, usual, seeds).Search).NotTo(Equal(search))
 }
