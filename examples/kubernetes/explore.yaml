@@ -57,9 +57,10 @@ spec:
                 fieldRef:
                   fieldPath: metadata.name
           # There is no CPU limit, because a throttled broker misses its heartbeats.
+          # Three nodes use about 500 MB, and the heap of each may grow to 512 MB. Add what your program needs.
           resources:
-            requests: {cpu: "1", memory: 1536Mi}
-            limits: {memory: 1536Mi}
+            requests: {cpu: "1", memory: 2560Mi}
+            limits: {memory: 2560Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Runs the example Jobs with no cluster and no registry, in about three minutes: test-job.sh [RUNNER_IMAGE]
+# Runs the example Jobs with no cluster and no registry, in about two minutes, and as long again to build the image:
+#
+#   test-job.sh [RUNNER_IMAGE]
 #
 # A real etcd, API server and Job controller run on loopback, in a namespace that enforces the restricted Pod Security
 # Standard. This script takes the kubelet's place: it runs each pod as a Docker container, with the pod's own
@@ -150,7 +152,7 @@ merge_said "no results from shards 1-2 of 3"
 run_pod "$(shard_pod 0)"
 run_pod "$(shard_pod 1)"
 
-kube wait --for condition=Failed --timeout 2m job/explore
+kube wait job/explore --for 'jsonpath={.status.conditions[0].status}=True' --timeout 2m
 expect "completed indexes" "$(job explore .status.completedIndexes)" 2
 expect "failed indexes" "$(job explore .status.failedIndexes)" 0,1
 expect "index, counted failures and exit code of each pod" "$(kube get pods --selector batch.kubernetes.io/job-name=explore -o json | jq --raw-output '
