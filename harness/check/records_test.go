@@ -196,7 +196,7 @@ func TestEachAnomalyIsFoundAndNamed(t *testing.T) {
 				h := sample(seed)
 				named := anomaly.plant(&h, &h.Topics[0], &h.Topics[1], 1+int(seed%6))
 				expect(t, h, anomaly.check, check.Broken, named)
-				addHealthyClients(&h, seed)
+				addHealthyClients(&h)
 				expect(t, h, anomaly.check, check.Broken, named)
 			}
 		})
@@ -204,7 +204,7 @@ func TestEachAnomalyIsFoundAndNamed(t *testing.T) {
 }
 
 // addHealthyClients adds a built-in group that gets every record at once, and a load on another topic.
-func addHealthyClients(h *history.History, seed uint64) {
+func addHealthyClients(h *history.History) {
 	for i := range h.Topics {
 		t := &h.Topics[i]
 		t.Consumers = append(t.Consumers, history.Consumer{Group: "healthy", BuiltIn: true})
@@ -214,7 +214,7 @@ func addHealthyClients(h *history.History, seed uint64) {
 			}
 		}
 	}
-	other := sample(seed).Topics[0]
+	other := sample(0).Topics[0]
 	other.Name = "other"
 	h.Topics = append(h.Topics, other)
 }

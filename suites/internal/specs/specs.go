@@ -130,8 +130,10 @@ func Node(k *kafkatest.Cluster, id int) harness.Node {
 func Shared(k **kafkatest.Cluster, config harness.Config) {
 	ginkgo.BeforeAll(func() { *k = Start(config) })
 	ginkgo.AfterEach(func() {
-		(*k).HealAll()
-		(*k).AwaitHealthy()
+		if *k != nil { // It is nil after a failed start.
+			(*k).HealAll()
+			(*k).AwaitHealthy()
+		}
 	})
 }
 
