@@ -121,6 +121,18 @@ func TestAProgramThatFallsSilentHasNotRecovered(t *testing.T) {
 	other := history.Producer{Name: "client other", Client: "other"}
 	h := onWire(steady([]history.Producer{shop, other}, func(s *history.Send) bool { return s.Producer == 2 || s.Begin < faultAt }))
 	expect(t, h, check.RecoversWithin(time.Second), check.Inconclusive, "client shop stopped sending")
+
+	// Its last word is a failure, which is a breach unless a new client takes over.
+	givingUp := func(otherFrom time.Duration) history.History {
+		return onWire(steady([]history.Producer{shop, other}, func(s *history.Send) bool {
+			if s.Producer == 1 && s.Begin == faultAt {
+				fail(s, true)
+			}
+			return s.Producer == 1 && s.Begin <= faultAt || s.Producer == 2 && s.Begin > otherFrom
+		}))
+	}
+	expect(t, givingUp(0), check.RecoversWithin(time.Second), check.Broken, "client shop .* for 7.99s")
+	expect(t, givingUp(faultAt+tick), check.RecoversWithin(time.Second), check.Held, "the longest gap was 21ms")
 }
 
 func TestAnotherClientsRefusedConnectionsOpenNoGap(t *testing.T) {

@@ -66,7 +66,9 @@ func judgeCoverage(h history.History, t *history.Topic, g checks.Group) Finding 
 	case missed.count == 0 && excused.count > 0:
 		return inconclusive(fmt.Sprintf("%d %s, but the cluster could not serve: %s", excused.count, summary, reason))
 	case missed.count == 0:
-		if g.Ambiguous {
+		if g.Ambiguous && !g.FromWire {
+			finding = finding.without("which of the program's readers processed what, as its reports name none")
+		} else if g.Ambiguous {
 			finding = finding.without(fmt.Sprintf("which reader fetched what, among those with the client id %s", errmsg.Printable(g.Client)))
 		}
 		if coverage.After > 0 {
@@ -83,7 +85,7 @@ func judgeCoverage(h history.History, t *history.Topic, g checks.Group) Finding 
 	case g.Optional:
 		finding.Status, finding.Hint = Inconclusive, "the wire cannot show whether it was meant to stop; keep it running, or judge only the other readers by their client id"
 	}
-	if g.Ambiguous {
+	if g.Ambiguous && g.FromWire {
 		finding.Details = append(finding.Details, Detail{"note", "several readers share its client id, so it may be another of them; give each its own"})
 	}
 	return finding

@@ -65,7 +65,7 @@ func producerGaps(h history.History, t *history.Topic, visit func(gap)) {
 		}
 	}
 	for i := range states {
-		states[i].finish()
+		states[i].finish(producers)
 	}
 }
 
@@ -122,11 +122,31 @@ func (s *producerState) end(key streakKey, run *streak, open bool) {
 }
 
 // finish ends the streaks that are left. One is still open if it was failing up to the end.
-func (s *producerState) finish() {
+func (s *producerState) finish(all producers) {
 	for _, key := range slices.SortedFunc(maps.Keys(s.streaks), func(a, b streakKey) int { return cmp.Or(a.partition-b.partition, a.lane-b.lane) }) {
 		run := s.streaks[key]
+		if run.resumed == 0 && s.topic.FromWire && key.lane < 0 {
+			// A program that has given up sends nothing, so its wait lasts for as long as any other client goes on.
+			if run.resumed = all.takeover(s.topic, run.begin); run.resumed == 0 {
+				run.lastFailure = max(run.lastFailure, s.topic.Sends[len(s.topic.Sends)-1].Begin)
+			}
+		}
 		s.end(key, run, run.resumed == 0 || run.acks >= s.expected() && s.lastAck < run.lastFailure+aftermath)
 	}
+}
+
+// takeover returns the first acknowledgement of a producer that began after a time, or 0. A program may replace its client by one with a new id.
+func (p producers) takeover(t *history.Topic, after time.Duration) time.Duration {
+	older := make([]bool, len(p.all))
+	for i := range t.Sends {
+		send := &t.Sends[i]
+		if producer := p.of(send); send.Begin <= after {
+			older[producer] = true
+		} else if !older[producer] && send.Outcome == history.Acknowledged {
+			return send.End
+		}
+	}
+	return 0
 }
 
 // connectionGaps visits the waits that the wire shows only as failed attempts to connect to a partition's leader.
@@ -144,6 +164,10 @@ func connectionGaps(h history.History, t *history.Topic, visit func(gap)) {
 			isOwn := func(c client) bool { return mayBe(p.Client, c, builtIn) }
 			for _, g := range refusals(h.Wire, t.Name, isOwn) {
 				g.topic, g.producer = t, p
+				if g.open && sends[len(sends)-1].Begin <= g.end {
+					next := producers.takeover(t, g.begin)
+					g.end, g.open = max(g.end, next), next == 0
+				}
 				if extendToNextAck(&g, sends) {
 					visit(g)
 				}

@@ -145,18 +145,20 @@ func (r Refresh) judgeRetry(h history.History, e *episode) Finding {
 // judgeSilence judges an episode in which the client was never served again. It is held while there is still time.
 func (r Refresh) judgeSilence(h history.History, e *episode) Finding {
 	var later []wire.Exchange
-	peers := groupPeers(h.Wire, e.client)
+	peers, older := groupPeers(h.Wire, e.client), map[client]bool{}
 	for i := range h.Wire.Exchanges {
 		x := &h.Wire.Exchanges[i]
 		p, about := x.Partition(e.topic, e.partition)
 		switch own := clientOf(x) == e.client; {
 		case x.Sent <= e.met.At:
+			older[clientOf(x)] = true
 		case own && e.api == wire.Produce && !e.failed && p.Leader > 0 && p.Leader != e.stale:
 			return Finding{} // It knows the new leader, and has had nothing more for the partition.
 		case own:
 			later = append(later, *x)
-		case peers[clientOf(x)] && about && x.API == e.api && e.api != wire.Produce && p.Error == 0 && x.Fate == wire.Answered:
-			return Finding{} // Another member of its group has taken the partition over.
+		case !about || x.API != e.api || p.Error != 0 || x.Fate != wire.Answered:
+		case peers[clientOf(x)] && e.api != wire.Produce, x.App != "" && x.App == e.client.app && !older[clientOf(x)]:
+			return Finding{} // Another member of its group, or a new client of its program, has taken the partition over.
 		}
 	}
 	// A client that is closed loses its open requests too, and then owes nothing.

@@ -146,7 +146,7 @@ func ofConsumers(inner judge, unseenOnWire string) judge {
 func reportsProcessing(h history.History) bool {
 	return !slices.ContainsFunc(h.Topics, func(t history.Topic) bool {
 		fetches := slices.ContainsFunc(t.Consumers, func(c history.Consumer) bool { return c.FromWire })
-		return fetches && !slices.ContainsFunc(t.Consumers, func(c history.Consumer) bool { return c.Late && !c.FromWire })
+		return fetches && !slices.ContainsFunc(t.Consumers, func(c history.Consumer) bool { return c.Late && !c.FromWire && !c.Ambiguous })
 	})
 }
 

@@ -84,13 +84,13 @@ func judgeAcks(t *history.Topic) Finding {
 		return inconclusive(fmt.Sprintf("none of %d sends to %s was acknowledged, so nothing was shown", len(t.Sends), t.Name))
 	}
 	producers := producersOf(t)
-	sends, acknowledged := make([]int, len(producers.all)), make([]bool, len(producers.all))
+	sends, acknowledged, last := make([]int, len(producers.all)), make([]bool, len(producers.all)), make([]time.Duration, len(producers.all))
 	for i := range t.Sends {
 		p := producers.of(&t.Sends[i])
-		sends[p], acknowledged[p] = sends[p]+1, acknowledged[p] || t.Sends[i].Outcome == history.Acknowledged
+		last[p], sends[p], acknowledged[p] = t.Sends[i].Begin, sends[p]+1, acknowledged[p] || t.Sends[i].Outcome == history.Acknowledged
 	}
 	for i, p := range producers.all {
-		if sends[i] > 0 && !acknowledged[i] {
+		if sends[i] > 0 && !acknowledged[i] && (!t.FromWire || producers.takeover(t, last[i]) == 0) {
 			return inconclusive(fmt.Sprintf("none of the %d sends of %s to %s was acknowledged, so nothing was shown about it", sends[i], errmsg.Printable(p.Name), t.Name))
 		}
 	}

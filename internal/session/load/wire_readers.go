@@ -25,6 +25,8 @@ type wireReaders struct {
 
 	mu      sync.Mutex
 	clients map[string]*readingClient
+	// groups has the name of each group, and the label of each reader with none.
+	groups map[string]bool
 	// reporter is the consumer that the program's own reports are recorded under, once it has made one.
 	reporter int
 }
@@ -76,7 +78,7 @@ type streamState struct {
 const echoesOfReader = 3
 
 func newWireReaders(r *recorder, client string, identify func(workload.Record) int) *wireReaders {
-	w := &wireReaders{recorder: r, identify: identify, program: cmp.Or(client, "the program"), clients: map[string]*readingClient{}}
+	w := &wireReaders{recorder: r, identify: identify, program: cmp.Or(client, "the program"), clients: map[string]*readingClient{}, groups: map[string]bool{}}
 	// A program that never fetches must still be seen to owe the records.
 	r.addConsumer(history.Consumer{Group: w.program + " (as fetched)", Client: client, Late: true, FromWire: true, Program: true})
 	return w
@@ -102,6 +104,8 @@ func (w *wireReaders) addReader(c *readingClient, consumer history.Consumer, gro
 	if group != nil {
 		group.reader = added
 	}
+	w.groups[consumer.Group] = true
+	w.checkReporter()
 	if consumer.Shared { // Its fetches name their group.
 		return added
 	}
@@ -256,8 +260,16 @@ func (w *wireReaders) reporting() int {
 	defer w.mu.Unlock()
 	if w.reporter == 0 {
 		w.reporter = w.recorder.addConsumer(history.Consumer{Group: w.program + " (as it reports)", Late: true})
+		w.checkReporter()
 	}
 	return w.reporter
+}
+
+// checkReporter marks the program's reports as ambiguous once it has several readers, since a report names none.
+func (w *wireReaders) checkReporter() {
+	if w.reporter != 0 && len(w.groups) > 1 {
+		w.recorder.putConsumer(w.reporter, func(c *history.Consumer) { c.Ambiguous = true })
+	}
 }
 
 // ReportProcessed records that a program says it has processed the record at a position.

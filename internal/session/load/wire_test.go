@@ -157,6 +157,11 @@ func (w wireConsumer) failsToJoin(client, group string) wireConsumer {
 	return w
 }
 
+func (w wireConsumer) reports() wireConsumer {
+	w.reporting()
+	return w
+}
+
 // fetches gives each connection in turn the records at each offset in turn.
 func (w wireConsumer) fetches(client string, from, to int, connections ...int) wireConsumer {
 	for offset := from; offset <= to; offset++ {
@@ -197,6 +202,7 @@ func TestReadersFromTheWire(t *testing.T) {
 		"a rebalance within one id":         {program().joins("a", "g", "m").joins("a", "g", "n").fetches("a", 0, 3, 1).fetches("a", 1, 5, 2), "g 012312345"},
 		"a group on another topic":          {program().asks(wire.JoinGroup, "a", "g", "m", "").asks(wire.OffsetFetch, "a", "g", "", "other").fetches("a", 0, 1, 1), "client a (no group) 01, the program (as fetched) 01"},
 		"a group that cannot join":          {program().joins("a", "g", "m").fetches("a", 0, 1, 1).failsToJoin("b", "h"), "g 01, h "},
+		"the reports of two groups":         {program().joins("a", "g", "m").reports().joins("b", "h", "n"), "g , the program (as it reports)? , h "},
 		"a monitor of another's lag":        {program().asks(wire.OffsetFetch, "a", "g", "", "orders"), "the program (as fetched) "},
 		"a group that formed earlier":       {program().asks(wire.Heartbeat, "a", "g", "m", "").fetches("a", 4, 5, 1), "g 45"},
 		"two groups with one id":            {program().joins("a", "g", "m").joins("a", "h", "n").fetches("a", 0, 2, 1, 2).fetches("a", 3, 4, 4, 3), "g? 01234, h? 01234"},
