@@ -122,9 +122,7 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 	if err != nil {
 		return Topic{}, err
 	}
-	err = control.Administer(ctx, c.nodes, topic.request(), func(response *kmsg.CreateTopicsResponse) error {
-		return probe.ResponseError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
-	})
+	err = c.requestTopic(ctx, topic)
 	if err == nil {
 		err = c.nodes.TrackTopic(ctx, topic.Name)
 	}
@@ -135,6 +133,26 @@ func (c *Cluster) CreateTopic(ctx context.Context, topic Topic) (Topic, error) {
 		return Topic{}, fmt.Errorf("create topic %q: %w", topic.Name, asInvalid(err))
 	}
 	return topic, nil
+}
+
+// requestTopic asks the controller to create a topic. A request that is sent again after a lost reply finds its
+// own topic, so a dry run first rules out one that existed before.
+func (c *Cluster) requestTopic(ctx context.Context, topic Topic) error {
+	send := func(dryRun bool) error {
+		request := topic.request()
+		request.ValidateOnly = dryRun
+		return control.Administer(ctx, c.nodes, request, func(response *kmsg.CreateTopicsResponse) error {
+			return probe.ResponseError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+		})
+	}
+	if err := send(true); err != nil {
+		return err
+	}
+	err := send(false)
+	if errors.Is(err, kerr.TopicAlreadyExists) && errors.Is(err, control.ErrResent) {
+		return nil
+	}
+	return err
 }
 
 // asInvalid wraps a non-retriable Kafka error in ErrInvalid.

@@ -43,9 +43,18 @@ func New(dial func(context.Context, Address) (net.Conn, error)) *Prober {
 	return &Prober{dial: dial, idle: map[Address][]*kgo.Client{}}
 }
 
-// Ask sends a request to exactly one node, with no routing.
+// Ask sends a request to exactly one node, with no routing. If an old connection fails, it sends the request again.
 func Ask[Response kmsg.Response](ctx context.Context, p *Prober, at Address, request kmsg.Request) (Response, error) {
-	response, err := p.ask(ctx, at, request)
+	return ask[Response](ctx, p, at, request, true)
+}
+
+// AskOnce is Ask for a request that changes something. It never sends the request again.
+func AskOnce[Response kmsg.Response](ctx context.Context, p *Prober, at Address, request kmsg.Request) (Response, error) {
+	return ask[Response](ctx, p, at, request, false)
+}
+
+func ask[Response kmsg.Response](ctx context.Context, p *Prober, at Address, request kmsg.Request, resend bool) (Response, error) {
+	response, err := p.roundTrip(ctx, at, request, resend)
 	if err != nil {
 		var none Response
 		return none, fmt.Errorf("node %d does not answer %s: %w", at.Node, kmsg.NameForKey(request.Key()), err)
@@ -53,12 +62,12 @@ func Ask[Response kmsg.Response](ctx context.Context, p *Prober, at Address, req
 	return response.(Response), nil
 }
 
-func (p *Prober) ask(ctx context.Context, at Address, request kmsg.Request) (kmsg.Response, error) {
+func (p *Prober) roundTrip(ctx context.Context, at Address, request kmsg.Request, resend bool) (kmsg.Response, error) {
 	ctx, cancel := await.Within(ctx, requestTimeout)
 	defer cancel()
 	if client := p.take(at); client != nil {
 		// The node may have restarted since this client was last used, so retry a failure with a new client.
-		if response, err := p.send(ctx, at, client, request); err == nil || ctx.Err() != nil {
+		if response, err := p.send(ctx, at, client, request); err == nil || !resend || ctx.Err() != nil {
 			return response, err
 		}
 	}
