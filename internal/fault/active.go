@@ -135,8 +135,8 @@ func (a *active) CheckTraffic() error {
 		return nil
 	}
 	if a.trigger != nil {
-		if a.trigger.armed.Hits() > 0 {
-			a.trigger.disarm() // It was hit, so wait for the injection.
+		if a.trigger.firing.Load() {
+			<-a.trigger.fired
 		}
 		fired, err := a.trigger.outcome()
 		if fired != nil {

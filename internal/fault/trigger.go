@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kraftchaos/kraftchaos/harness/wire"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
@@ -69,6 +70,8 @@ func (f *Fault) prepareTrigger() (err error) {
 // trigger is a fault that waits for an exchange.
 type trigger struct {
 	armed *tap.ActiveRule
+	// firing is set when the injection begins. That can be long after the hit, if another fault holds the frame.
+	firing atomic.Bool
 	// fired is closed once the fault was injected, or the trigger was disarmed. The fields below are set by then.
 	fired  chan struct{}
 	once   sync.Once
@@ -83,6 +86,7 @@ func (in *injection) arm() *trigger {
 	rule.Name = in.fault.String()
 	rule.Fire = func(e wire.Exchange) (lost bool) {
 		t.once.Do(func() {
+			t.firing.Store(true)
 			defer close(t.fired)
 			in.cluster.Note("triggered by " + e.String())
 			t.active, t.err = inject(in.cluster.Context(), in.cluster, in.control, in.fault.withoutTrigger())

@@ -226,6 +226,23 @@ func TestWatchedTrafficWaitsForTheHolder(t *testing.T) {
 	}
 }
 
+func TestCheckingTrafficLeavesATriggerArmed(t *testing.T) {
+	k := kafkatest.Attach(name).Lease(t)
+	topic := k.CreateTopic(harness.Topic{})
+	// The request matches both faults at once, but reaches the trigger only when the hold is healed.
+	hold := k.Inject(chaos.Hold(wire.Produce))
+	move := must(chaos.Inject(t.Context(), k.Harness(), chaos.MoveLeader(topic, 0).When(chaos.Request, wire.Filter{API: wire.Produce}, 0)))(t)
+	fixtures.Client(t, k).Produce(k.Context(), &kgo.Record{Topic: topic.Name}, nil)
+	hold.AwaitHits(1)
+	if err := move.CheckTraffic(); !errors.Is(err, chaos.ErrNoTraffic) {
+		t.Errorf("before the trigger fired, the check gave %v", err)
+	}
+	hold.Heal()
+	if err := errors.Join(move.AwaitHits(t.Context(), 1), move.CheckTraffic()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestWholeClusterCrossesTheSocket(t *testing.T) {
 	artifacts := t.TempDir()
 	t.Setenv(session.ArtifactsVariable, artifacts)
