@@ -10,7 +10,6 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
-	"github.com/kraftchaos/kraftchaos/internal/cluster/timeline"
 	"github.com/kraftchaos/kraftchaos/internal/session/reuse"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
@@ -18,13 +17,12 @@ import (
 // ServeLeases lets tests lease a cluster that the caller started. The server never replaces that cluster,
 // and deletes only what the leases created.
 func (s *Server) ServeLeases(cluster *harness.Cluster) {
-	s.serveLeases(&external{cluster: cluster, timeline: control.Of(cluster).Timeline()})
+	s.serveLeases(&external{cluster: cluster})
 }
 
 // external provides a cluster whose owner also uses it, and may inject faults at any time.
 type external struct {
-	cluster  *harness.Cluster
-	timeline *timeline.Recorder
+	cluster *harness.Cluster
 
 	// mu is held while the cluster is checked or restored.
 	mu sync.Mutex
@@ -79,7 +77,7 @@ var errOwnersFault = errors.New("no test injected it")
 
 // ownersFault returns an error if a fault is in force. Between leases, only the owner can have injected it.
 func (p *external) ownersFault() error {
-	for _, fault := range p.timeline.Faults() {
+	for _, fault := range control.Of(p.cluster).Timeline().Faults() {
 		if fault.End == 0 {
 			return errmsg.New(fmt.Errorf("%q is in force, and %w", fault.Spelling, errOwnersFault)).Try("kraftchaos heal")
 		}

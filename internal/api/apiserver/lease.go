@@ -85,9 +85,13 @@ func (l *lease) log(node, from int) api.Log {
 	return api.Log{Data: []byte(text), Next: next}
 }
 
-func (l *lease) awaitRequests() {
+// drain waits for the requests in progress and stops the jobs, so that nothing changes the cluster while it is restored.
+func (l *lease) drain() {
 	l.requests.Lock()
 	defer l.requests.Unlock()
+	for _, job := range l.jobs.all() {
+		_ = job.Stop() // The holder is gone, so there is nobody to report an error to.
+	}
 }
 
 // owns reports whether a topic, group or ACL resource should be deleted when the lease ends.

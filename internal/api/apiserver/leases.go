@@ -92,7 +92,7 @@ func (ls *leases) create(ctx context.Context, w http.ResponseWriter, r request[a
 		<-held.Done()
 	}
 	ls.active.Delete(l.id)
-	l.awaitRequests()
+	l.drain()
 	ls.provider.restore(ls.server.ctx, l)
 }
 

@@ -122,7 +122,6 @@ func (ls *leases) addJobRoutes() {
 		if err != nil {
 			return api.Job{}, err
 		}
-		context.AfterFunc(l.held, func() { _ = job.Stop() })
 		return api.Job{ID: l.jobs.add(job)}, nil
 	})
 	add := func(route api.Route[none, api.Job], act func(context.Context, control.StartedJob) (control.Outcome, error)) {
