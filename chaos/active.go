@@ -5,12 +5,11 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
-	"github.com/kraftchaos/kraftchaos/internal/fault"
 )
 
 // ErrNoTraffic is wrapped by the error of Heal when no traffic ran into a network or protocol
 // fault, or when a trigger never fired. Such a fault tested nothing. It is still healed.
-var ErrNoTraffic = fault.ErrNoTraffic
+var ErrNoTraffic = control.ErrNoTraffic
 
 // Inject fires a fault, and returns once its effect is observed. If the fault is invalid, or
 // impossible on this cluster, Inject changes nothing and returns an error that wraps harness.ErrInvalid.

@@ -103,5 +103,3 @@ func (f Fault) Dir(n int) Fault { return f.with(fault.OptDir, strconv.Itoa(n)) }
 
 // Bytes sets how much TearLog cuts off. The default is 10, which is less than any batch.
 func (f Fault) Bytes(n int) Fault { return f.with(fault.OptBytes, strconv.Itoa(n)) }
-
-// duration and count read an option of a normal fault.

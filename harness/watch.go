@@ -43,18 +43,21 @@ func (c *Cluster) poll(record func(State)) {
 // changeLog writes the differences between successive states to the timeline.
 type changeLog struct {
 	timeline *timeline.Recorder
-	seen     map[subject]string
-	last     lastStates
+	// seen is the last note about each subject.
+	seen map[subject]string
+	// nodes and partitions are the last states that were recorded as changes.
+	nodes      map[int]history.NodeState
+	partitions map[subject]string
 }
 
 func newChangeLog(to *timeline.Recorder) changeLog {
-	return changeLog{to, map[subject]string{}, lastStates{map[int]history.NodeState{}, map[subject]string{}}}
+	return changeLog{to, map[subject]string{}, map[int]history.NodeState{}, map[subject]string{}}
 }
 
 func (l changeLog) record(state State) {
 	noteChanges(l.seen, state, l.timeline.Note)
-	l.last.update(state, l.timeline.Change)
-	forgetDeleted(state, l.seen, l.last.partitions)
+	l.recordChanges(state)
+	forgetDeleted(state, l.seen, l.partitions)
 }
 
 // subject identifies a node or a partition. The zero value is the quorum. A recreated topic has new subjects.
@@ -107,13 +110,7 @@ func noteChanges(seen map[subject]string, state State, note func(string)) {
 	}
 }
 
-// lastStates is what was last recorded of each node and partition.
-type lastStates struct {
-	nodes      map[int]history.NodeState
-	partitions map[subject]string
-}
-
-func (l lastStates) update(state State, record func(history.Change)) {
+func (l changeLog) recordChanges(state State) {
 	for _, n := range state.Nodes {
 		now := history.NodeState{
 			ID: n.ID, Roles: strings.Join(kraft.Node{Broker: n.Broker, Controller: n.Controller}.Roles(), ","), Status: string(n.Status),
@@ -121,13 +118,13 @@ func (l lastStates) update(state State, record func(history.Change)) {
 		}
 		if l.nodes[n.ID] != now {
 			l.nodes[n.ID] = now
-			record(history.Change{Node: &now})
+			l.timeline.Change(history.Change{Node: &now})
 		}
 	}
 	for _, p := range state.Partitions {
 		if now := fmt.Sprint(p.Leader, p.Replicas, p.ISR); !p.internal() && l.partitions[subjectOf(p)] != now {
 			l.partitions[subjectOf(p)] = now
-			record(history.Change{Partition: &history.PartitionState{Topic: p.Topic, Number: p.Number, Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR}})
+			l.timeline.Change(history.Change{Partition: &history.PartitionState{Topic: p.Topic, Number: p.Number, Leader: p.Leader, Replicas: p.Replicas, ISR: p.ISR}})
 		}
 	}
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
-// ErrNoTraffic reports that nothing ran into a fault, or that its trigger never fired.
-var ErrNoTraffic = control.ErrNoTraffic
-
 // active is an injected fault, in the process that runs the cluster. It implements control.ActiveFault.
 type active struct {
 	in  *injection
@@ -66,7 +63,7 @@ func (a *active) Hits() int {
 }
 
 func (a *active) AwaitHits(ctx context.Context, n int) error {
-	if most := cmp.Or(a.in.fault.rule.Times, math.MaxInt); n < 1 || n > most || n > 1 && !a.in.fault.CountsHits() {
+	if most := cmp.Or(a.in.fault.rule.Times, math.MaxInt); n < 1 || n > most || n > 1 && a.in.fault.kind.counting != countsHits {
 		return invalid(a.in.fault.String(), fmt.Errorf("it can never have %d hits; ask for at least 1, and for more only if it is a protocol fault whose times allows that many", n))
 	}
 	err := a.in.control.Await(ctx, fmt.Sprintf("%d hits of %s", n, a), func(context.Context) error {
@@ -81,7 +78,7 @@ func (a *active) AwaitHits(ctx context.Context, n int) error {
 		return nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) && a.Hits() < n {
-		return fmt.Errorf("%w often enough: %w", ErrNoTraffic, err)
+		return fmt.Errorf("%w often enough: %w", control.ErrNoTraffic, err)
 	}
 	return err
 }
@@ -152,6 +149,6 @@ func (a *active) CheckTraffic() error {
 }
 
 func (a *active) noTraffic() error {
-	return errmsg.New(fmt.Errorf("%w %s, so it showed nothing", ErrNoTraffic, a)).
+	return errmsg.New(fmt.Errorf("%w %s, so it showed nothing", control.ErrNoTraffic, a)).
 		Try("aim it at what is in use, and send something while it is in force")
 }

@@ -84,7 +84,7 @@ func TestOptionsCanMakeAFaultPermanent(t *testing.T) {
 
 func TestNamesComeFromTheSubjectTheOptionsAndTheTrigger(t *testing.T) {
 	for spelling, want := range map[string]Names{
-		"cut-link coordinator:a/1 peer=node:2,3":                     {Nodes: []int{2, 3}, Groups: []string{"a/1"}},
+		"cut-link coordinator:a/1 peer=node:2,3":                     {Nodes: []int{2, 3}},
 		"partition groups=1,2/3":                                     {Nodes: []int{1, 2, 3}},
 		"reassign a/1 replicas=3,1":                                  {Nodes: []int{3, 1}, Partitions: []Partition{{"a", 1}}},
 		"move-leader a/1 to=follower:b/0":                            {Partitions: []Partition{{"b", 0}, {"a", 1}}},

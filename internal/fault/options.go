@@ -77,7 +77,7 @@ func (f *Fault) options() []option {
 		{OptTopic, "orders", textValue(new(string))},
 		{OptDelay, "200ms", durationValue(&f.delay, time.Microsecond)},
 		{OptJitter, "50ms", durationValue(&f.jitter, 0)},
-		{OptRate, "64KB/s", rateValue(&f.rate)},
+		{OptRate, "64KB/s", value(&f.rate, parseRate, formatRate)},
 		{OptBytes, "16", countValue(&f.bytes)},
 		{OptPeriod, "500ms", durationValue(&f.period, time.Millisecond)},
 		{OptGroups, "1,2/3", value(&f.groups, parseGroups, FormatGroups)},

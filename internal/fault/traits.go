@@ -103,9 +103,6 @@ type behavior struct {
 
 type action func(context.Context) error
 
-// Kind returns the first word of the fault's spelling.
-func (f Fault) Kind() string { return f.kind.name }
-
 // StaysInForce reports whether the fault lasts until it is healed. Any other is over once it has been injected.
 func (f Fault) StaysInForce() bool { return f.kind.lifetime == untilHealed }
 
@@ -116,9 +113,6 @@ func (f Fault) Permanent() bool {
 
 // AddsNode reports whether the fault starts a node with the next unused id.
 func (f Fault) AddsNode() bool { return f.kind.residue == addsNode && f.target.role == "" }
-
-// CountsHits reports whether the fault can have more than one hit.
-func (f Fault) CountsHits() bool { return f.kind.counting == countsHits }
 
 // HasTrigger reports whether the fault waits for an exchange before it fires.
 func (f Fault) HasTrigger() bool { return f.trigger.Stage != "" }
@@ -166,13 +160,12 @@ func ScopeOf(spelling string) history.Scope {
 	return f.Scope()
 }
 
-// Names are the things that a fault's spelling refers to.
+// Names are the nodes, partitions and topics that a fault's spelling refers to.
 type Names struct {
 	Nodes      []int
 	Partitions []Partition
 	// Topics must exist. The topic of a filter need not, so it is left out.
 	Topics []string
-	Groups []string
 }
 
 // Names returns what the fault refers to in its subject, its options and its trigger.
@@ -181,9 +174,6 @@ func (f Fault) Names() Names {
 	for _, target := range []target{f.target, f.peer, f.to} {
 		if target.partition.Topic != "" {
 			names.Partitions = append(names.Partitions, target.partition)
-		}
-		if target.role == RoleCoordinator {
-			names.Groups = append(names.Groups, target.name)
 		}
 	}
 	if f.partition.Topic != "" {

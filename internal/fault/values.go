@@ -121,8 +121,6 @@ var rateUnits = []struct {
 	bytes  int
 }{{"MB/s", 1e6}, {"KB/s", 1e3}, {"B/s", 1}}
 
-func rateValue(bytesPerSecond *int) valueReader { return value(bytesPerSecond, parseRate, formatRate) }
-
 func parseRate(text string) (int, error) {
 	for _, unit := range rateUnits {
 		if digits, found := strings.CutSuffix(text, unit.suffix); found {
