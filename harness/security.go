@@ -94,14 +94,14 @@ type Credentials struct {
 
 // Credentials returns the credentials of Admin or of a user in Security.Users.
 func (c *Cluster) Credentials(user string) (Credentials, error) {
-	realm := c.nodes.Topology().Secrets
-	identity, known := realm.Identities[user]
+	secrets := c.nodes.Topology().Secrets
+	identity, known := secrets.Identities[user]
 	if !known {
-		return Credentials{}, fmt.Errorf("%w: %w", ErrInvalid, errmsg.Unknown("user", user, slices.Sorted(maps.Keys(realm.Identities))))
+		return Credentials{}, fmt.Errorf("%w: %w", ErrInvalid, errmsg.Unknown("user", user, slices.Sorted(maps.Keys(secrets.Identities))))
 	}
 	return Credentials{
-		User: user, SASL: Mechanism(realm.SASL), Password: identity.Password,
-		Authority: slices.Clone(realm.Authority), Certificate: slices.Clone(identity.Certificate), Key: slices.Clone(identity.Key),
+		User: user, SASL: Mechanism(secrets.SASL), Password: identity.Password,
+		Authority: slices.Clone(secrets.Authority), Certificate: slices.Clone(identity.Certificate), Key: slices.Clone(identity.Key),
 	}, nil
 }
 

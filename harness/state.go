@@ -57,7 +57,7 @@ type Node struct {
 	Quorum Quorum
 	// Leading is whether the node acts as the quorum's leader. An isolated leader still does for a while.
 	Leading bool
-	// Partitions is what a broker would tell a client.
+	// Partitions is the metadata that a broker would return to a client.
 	Partitions []Partition
 }
 

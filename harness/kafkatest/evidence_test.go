@@ -2,7 +2,7 @@ package kafkatest
 
 import "testing"
 
-// spec is a Ginkgo TB, whose name is that of whichever spec is running.
+// spec is a Ginkgo TB, which takes its name from the running spec.
 type spec struct {
 	testing.TB
 	name string

@@ -30,7 +30,7 @@ type Shared struct {
 	stopped bool
 }
 
-// Share returns a cluster that starts when it is first leased. It is replaced if a test breaks it for good,
+// Share returns a cluster that starts when it is first leased. It is replaced if a test breaks it permanently,
 // or changes its nodes, features or settings. Call Run or Stop to remove it.
 func Share(config harness.Config) *Shared {
 	s := &Shared{}

@@ -16,7 +16,7 @@ func planRevokeACL(ctx context.Context, in *injection) (action, error) {
 	case err != nil:
 		return nil, err
 	case !allowed:
-		return nil, errors.New("there is no such ACL; allow it first, spelt in the same way")
+		return nil, errors.New("there is no such ACL; allow it first, with exactly the same user, operation and resource")
 	}
 	return func(ctx context.Context) error {
 		in.repair = func(ctx context.Context) error { return in.cluster.Allow(ctx, acl) }

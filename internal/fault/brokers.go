@@ -58,7 +58,7 @@ func (in *injection) awaitListing(ctx context.Context, id int, listed bool) erro
 	})
 }
 
-// move is a partition and the replicas that it is to have.
+// move is a partition and its new replicas.
 type move struct {
 	partition harness.Partition
 	replicas  []int

@@ -23,7 +23,7 @@ type Fault struct {
 	// spec has every part in its canonical form.
 	spec Spec
 
-	// The subject and the options. One that was not given is zero.
+	// The subject and the options. Each is zero if it was not given.
 	target, peer, to                target
 	topic                           string
 	partition                       Partition

@@ -30,7 +30,7 @@ type injection struct {
 	repair action
 	rule   links.RuleID
 	holds  []control.HoldID
-	// unsettled is set if the rule or the holds were removed, but the links, ports or processes failed to follow.
+	// unsettled is set if the rule or the holds were removed, but the links, ports or processes were not updated to match.
 	unsettled bool
 	// ruleIdle is set when the rule is lifted, if no traffic had reached it.
 	ruleIdle bool

@@ -147,7 +147,7 @@ func (in *injection) reassign(ctx context.Context, partition harness.Partition, 
 	})
 }
 
-// awaitPartition waits until every serving broker's own view of a partition is as wanted.
+// awaitPartition waits until every serving broker's own view of a partition satisfies wanted.
 func (in *injection) awaitPartition(ctx context.Context, partition harness.Partition, what string, wanted func(harness.Partition) bool) error {
 	return in.cluster.Await(ctx, "every broker to see "+what, func(state harness.State) error {
 		serving := state.Serving()

@@ -104,7 +104,7 @@ func planBridge(_ context.Context, in *injection) (action, error) {
 	// With the controllers first, alternating splits both them and the brokers evenly.
 	others := without(slices.Concat(in.ids(isController), in.ids(func(n harness.Node) bool { return !n.Controller })), in.nodes...)
 	if len(others) < 2 {
-		return nil, errors.New("a bridge needs two more nodes to stand between; start a larger cluster")
+		return nil, errors.New("a bridge needs at least two nodes besides its target; start a larger cluster")
 	}
 	var halves [2]links.Ends
 	for i, id := range others {
@@ -136,7 +136,7 @@ func (in *injection) planRule(rule links.Rule) (action, error) {
 func (in *injection) awaitTraffic(ctx context.Context, rule links.Rule) error {
 	window, cancel := await.Within(ctx, links.BusyWindow)
 	defer cancel()
-	err := in.control.Await(window, "traffic to meet the fault", func(context.Context) error {
+	err := in.control.Await(window, "traffic to reach the fault", func(context.Context) error {
 		status, err := in.control.RuleStatus(in.rule)
 		switch {
 		case err != nil:

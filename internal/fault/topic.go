@@ -29,7 +29,7 @@ func planRecreateTopic(ctx context.Context, in *injection) (action, error) {
 	}
 	topic := harness.Topic{Name: in.fault.topic}
 	if strings.HasPrefix(topic.Name, "__") {
-		return nil, fmt.Errorf("%s is Kafka's own; name one of your topics", topic.Name)
+		return nil, fmt.Errorf("%s is an internal topic of Kafka; name one of your topics", topic.Name)
 	}
 	for _, partition := range partitions {
 		if len(partition.Replicas) != len(partitions[0].Replicas) {

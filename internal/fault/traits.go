@@ -64,7 +64,7 @@ const (
 	addsNode // Permanent. Without a target it also starts a node.
 )
 
-// reach says whom a fault can affect.
+// reach says which clients a fault can affect.
 type reach int
 
 const (

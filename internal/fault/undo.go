@@ -31,7 +31,7 @@ func (in *injection) undo(ctx context.Context) error {
 }
 
 func (in *injection) liftRule(ctx context.Context) error {
-	// Lift loses the status if it fails.
+	// Read the status first, because a failed Lift does not return it.
 	status, err := in.control.RuleStatus(in.rule)
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (in *injection) releaseHolds(ctx context.Context) error {
 	return err
 }
 
-// settle makes all links, ports and processes follow the faults that remain, as lifting any rule does.
+// settle updates all links, ports and processes to match the remaining faults. Lifting any rule does that, even an empty one.
 func (in *injection) settle(ctx context.Context) error {
 	empty, err := in.control.Apply(links.Rule{})
 	if empty != 0 {

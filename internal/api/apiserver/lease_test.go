@@ -39,7 +39,7 @@ const holderVariable = "LEASE_TEST_HOLD"
 
 func TestMain(m *testing.M) {
 	if held := os.Getenv(holderVariable); held != "" {
-		fmt.Println(holdForEver(held))
+		fmt.Println(holdForever(held))
 		os.Exit(1)
 	}
 	stop, err := apiserver.Share(name, harness.Config{})
@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func holdForEver(name string) error {
+func holdForever(name string) error {
 	ctx := context.Background()
 	cluster, err := harness.Attach(ctx, harness.Lease{Name: name, Holder: "the killed test"})
 	if err != nil {
@@ -192,7 +192,7 @@ func TestJoinersShare(t *testing.T) {
 			t.Errorf("a fault among sharers gave %v", err)
 		}
 		_, err = harness.Attach(t.Context(), harness.Lease{Name: name, Holder: t.Name()})
-		if !errors.Is(err, harness.ErrInvalid) || !strings.Contains(err.Error(), "would wait for ever") {
+		if !errors.Is(err, harness.ErrInvalid) || !strings.Contains(err.Error(), "would wait forever") {
 			t.Errorf("a lease within a lease gave %v", err)
 		}
 	})

@@ -49,7 +49,7 @@ func (q *queue) enter(holder api.Holder) (*entry, error) {
 		case e.Join && holder.Join:
 			at = min(at, i+1) // An exclusive lease in between would wait for the parent, which waits for this one.
 		default:
-			return nil, invalid("%s %w, so %s would wait for ever; lease it once, in the innermost test",
+			return nil, invalid("%s %w, so %s would wait forever; lease it once, in the innermost test",
 				errmsg.Printable(e.Name), api.ErrAlreadyHeld, errmsg.Printable(holder.Name))
 		}
 	}

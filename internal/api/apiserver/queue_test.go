@@ -53,7 +53,7 @@ func TestQueueOfSubtests(t *testing.T) {
 		t.Error("an exclusive lease must wait for a shared one")
 	}
 	if mayGo(api.Holder{Name: "TestC", Join: true}) {
-		t.Error("shared leases could keep an exclusive one waiting for ever")
+		t.Error("shared leases could keep an exclusive one waiting forever")
 	}
 	if !mayGo(api.Holder{Name: "TestA/sub", Join: true}) {
 		t.Error("a subtest waits for one that waits for its parent")

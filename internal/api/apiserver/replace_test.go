@@ -26,11 +26,11 @@ func TestChangedClusterIsReplaced(t *testing.T) {
 		why    string
 		change func()
 	}{
-		{"changed for good", func() {
+		{"changed permanently", func() {
 			must(fixtures.Admin(t, cluster).AlterBrokerConfigs(t.Context(), []kadm.AlterConfig{{Name: "log.retention.ms", Value: new("1000")}}, 1))(t)
 			must(chaos.Inject(t.Context(), cluster, chaos.Restart(chaos.Node(1))))(t) // By then the broker has it.
 		}},
-		{"changed for good", func() {
+		{"changed permanently", func() {
 			must(chaos.Inject(t.Context(), cluster, chaos.Restart(chaos.Node(1)).Set("message.max.bytes", "9999")))(t)
 		}},
 		{"no fault explains it", func() {

@@ -78,12 +78,12 @@ func Config(authority []byte, own Identity) *tls.Config {
 }
 
 // Front returns the TLS config with which the tap accepts clients, or nil if TLS is off.
-func (r Secrets) Front() *tls.Config {
-	if !r.TLS {
+func (s Secrets) Front() *tls.Config {
+	if !s.TLS {
 		return nil
 	}
-	config := Config(r.Authority, r.Broker)
-	if r.Mutual {
+	config := Config(s.Authority, s.Broker)
+	if s.Mutual {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return config
@@ -91,8 +91,8 @@ func (r Secrets) Front() *tls.Config {
 
 // Back returns the TLS config with which the tap dials a broker for a client.
 // It presents that user's certificate, so that the broker applies that user's ACLs.
-func (r Secrets) Back(user string) *tls.Config {
-	config := Config(r.Authority, r.Identities[user])
+func (s Secrets) Back(user string) *tls.Config {
+	config := Config(s.Authority, s.Identities[user])
 	config.ServerName = "localhost"
 	return config
 }

@@ -26,16 +26,16 @@ func Mechanism(name, user, password string) sasl.Mechanism {
 }
 
 // ScramRequest returns a request that stores every user's salted password in the cluster, or nil if SCRAM is off.
-func (r Secrets) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
+func (s Secrets) ScramRequest() (*kmsg.AlterUserSCRAMCredentialsRequest, error) {
 	const minIterations = 4096
 	number, digest := int8(1), sha256.New
-	if r.SASL == ScramSHA512 {
+	if s.SASL == ScramSHA512 {
 		number, digest = 2, sha512.New
-	} else if r.SASL != ScramSHA256 {
+	} else if s.SASL != ScramSHA256 {
 		return nil, nil
 	}
 	request := kmsg.NewPtrAlterUserSCRAMCredentialsRequest()
-	for user, identity := range r.Identities {
+	for user, identity := range s.Identities {
 		salt := []byte(rand.Text())
 		salted, err := pbkdf2.Key(digest, identity.Password, salt, minIterations, digest().Size())
 		if err != nil {

@@ -47,8 +47,8 @@ func (s Scenario) Topic(name string) (Topic, bool) {
 // ParsedChecks returns the checks of a valid scenario.
 func (s Scenario) ParsedChecks() []check.Check {
 	checks := make([]check.Check, len(s.Checks))
-	for i, spelt := range s.Checks {
-		checks[i], _ = check.Parse(string(spelt))
+	for i, spelling := range s.Checks {
+		checks[i], _ = check.Parse(string(spelling))
 	}
 	return checks
 }

@@ -176,8 +176,8 @@ func (s Step) Answers(reference string) bool {
 	if s.Inject == "" {
 		return false
 	}
-	spelt, err := Fault(reference).normal()
-	return s.Name == reference || err == nil && spelt == string(s.Inject)
+	spelling, err := Fault(reference).normal()
+	return s.Name == reference || err == nil && spelling == string(s.Inject)
 }
 
 // Refers returns the name or spelling by which the step refers to an earlier fault, or "" if it refers to no single fault.
@@ -191,7 +191,7 @@ func (s Step) Refers() string {
 	return s.Heal
 }
 
-// Subject returns the index of the step whose fault step i heals or counts the hits of, or -1.
+// Subject returns the index of the step that injects the fault to which step i refers, or -1.
 func (s Scenario) Subject(i int) int {
 	step := s.Steps[i]
 	latest := step.Await != nil && step.Await.Hits > 0 && step.Await.Of == ""

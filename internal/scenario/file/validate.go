@@ -27,7 +27,7 @@ func (r *review) validate(s Scenario, role Role) {
 		r.note(r.nodes[root], fmt.Errorf("a scenario has at most %d topics, and as many workloads", maxEntries))
 		return
 	}
-	r.objectToFields(root.in("cluster"), s.Config().Validate())
+	r.rejectFields(root.in("cluster"), s.Config().Validate())
 	r.validateACLs(s.Cluster.Security)
 	r.validateTopics(s)
 	if role != "" && len(s.Topics) == 0 {
@@ -52,8 +52,8 @@ var toFileKeys = strings.NewReplacer(
 	"the Format does not find the id in a record that it built; check Build against Identify, and that Keys and Size leave the id alone", "the topic's id is the key, which keys would replace; remove one of them",
 )
 
-// objectToFields reports each problem at the key that matches its label in the harness's error, such as NodeSettings[2].
-func (r *review) objectToFields(at address, err error) {
+// rejectFields reports each problem at the key that matches its label in the harness's error, such as NodeSettings[2].
+func (r *review) rejectFields(at address, err error) {
 	detailed, ok := errors.AsType[*errmsg.Error](err)
 	if !ok {
 		r.reject(at, err)
@@ -101,7 +101,7 @@ func (r *review) validateTopics(s Scenario) {
 			r.reject(at.in("name"), fmt.Errorf("there is already a topic %q; keep one", topic.Name))
 		}
 		if seen[topic.Name] = true; !r.hasUnparsed[at.in("replicas")] && !r.hasUnparsed[at.in("placement")] {
-			r.objectToFields(at, topic.Topic().Validate(brokers))
+			r.rejectFields(at, topic.Topic().Validate(brokers))
 		}
 	}
 }

@@ -29,7 +29,7 @@ func (s Scenario) Warnings(role Role) (warnings []string) {
 	return warnings
 }
 
-// lacks says why the scenario cannot meet a check's need, and what to add. It is empty if the need may be met.
+// lacks says what a check needs that the scenario does not have, and how to add it. It is empty if nothing is missing.
 func (s Scenario) lacks(need checks.Need, role Role) string {
 	jobs := s.Jobs(role)
 	has := func(role Role) bool { return slices.ContainsFunc(jobs, func(j Job) bool { return j.Has(role) }) }

@@ -39,9 +39,9 @@ type Manifest struct {
 	Kafka      string `json:"kafka"`
 	Runtime    string `json:"runtime"`
 	Seed       uint64 `json:"seed"`
-	// Config is the cluster's, without secrets. It is for people to read.
+	// Config is the cluster's config, without secrets. It is for people to read.
 	Config json.RawMessage `json:"config"`
-	// Checks are the spellings of those that the run meant to apply, if it knew them from the start.
+	// Checks holds the spellings of the planned checks, if they were known at the start.
 	Checks []string `json:"checks,omitzero"`
 	Rerun  string   `json:"rerun,omitzero"`
 }
@@ -84,13 +84,13 @@ type Opened struct {
 // Closed is the last line of a whole bundle.
 type Closed struct {
 	At time.Duration `json:"at"`
-	// Failure is what ended the run, if that was no verdict.
+	// Failure is the error that ended the run, if any. A broken check does not count.
 	Failure string `json:"failure,omitzero"`
 	// Failed marks a run that did not pass, for whatever reason.
 	Failed bool `json:"failed,omitzero"`
-	// Rerun, if there is one, replaces the manifest's: what a cluster served is known only at its end.
+	// Rerun, if set, replaces the manifest's command, because the tests that used a cluster are known only at the end.
 	Rerun string `json:"rerun,omitzero"`
-	// Seals are by the name of each file but the manifest. The history's seal covers what is before this line. Close sets them.
+	// Seals has a seal for each file except the manifest, by name. The history's seal covers the lines before this one. Close sets them.
 	Seals map[string]Seal `json:"seals"`
 }
 
@@ -106,7 +106,7 @@ type Judgement struct {
 	End   time.Duration `json:"end"`
 	// Topics are the names of the topics that it covered.
 	Topics []string `json:"topics"`
-	// Faults and Outages are those that it covered, as they stood then.
+	// Faults and Outages are copies from the time of the judgement.
 	Faults   []history.Fault  `json:"faults"`
 	Outages  []history.Outage `json:"outages"`
 	Verdicts []check.Verdict  `json:"verdicts"`

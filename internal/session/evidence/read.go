@@ -29,7 +29,7 @@ type Bundle struct {
 	// History is the whole run. Of narrows it to what one judgement covered.
 	History    history.History
 	Judgements []Judgement
-	// Failure is what ended the run, if that was no verdict.
+	// Failure is the error that ended the run, if any. A broken check does not count.
 	Failure string
 	// CutOff says why the bundle is not whole. It is empty if it is.
 	CutOff string
@@ -41,7 +41,7 @@ type Bundle struct {
 	// seals is nil if the bundle was not closed.
 	seals  map[string]Seal
 	failed bool
-	// partial is whether some of what verdicts depend on is missing, and altered whether what is there may be wrong.
+	// partial is set if data that verdicts depend on is missing, and altered if that data may have been changed.
 	partial, altered bool
 }
 
@@ -99,7 +99,7 @@ func (b *Bundle) readManifest() error {
 	return nil
 }
 
-// wholeFields returns an object of those fields that a damaged one begins with.
+// wholeFields returns a JSON object with the intact fields at the start of a damaged object.
 func wholeFields(object []byte) []byte {
 	fields, decoder := map[string]json.RawMessage{}, json.NewDecoder(bytes.NewReader(object))
 	_, err := decoder.Token()
@@ -150,7 +150,7 @@ func readLines[Content Line | wireLine | Judgement](b *Bundle, name string, add 
 
 var errOutOfTurn = errors.New("it is out of turn")
 
-// put sets the element with a number, counted from 1, which may be the next.
+// put sets an element by its number, counted from 1. The next unused number appends.
 func put[Element any](list *[]Element, number int, element Element) error {
 	switch {
 	case number < 1 || number > len(*list)+1:
@@ -263,14 +263,14 @@ func (b *Bundle) readLogs() error {
 	return err
 }
 
-// arrange puts what was written as it ended into the order that a history has.
+// arrange sorts the entries, which were written as they ended, into a history's order.
 func (b *Bundle) arrange() {
 	h := &b.History
 	h.Evidence, h.Rerun = b.Dir, b.Rerun
 	if len(b.opened) > 0 {
 		h.Start = b.opened[0]
 	}
-	// What ended while the bundle was being closed is there twice, and its ending is kept.
+	// An entry that ended while the bundle was being closed appears twice. Keep the copy that has its end.
 	slices.SortStableFunc(h.Wire.Exchanges, func(x, y wire.Exchange) int {
 		return cmp.Or(cmp.Compare(x.Sent, y.Sent), x.ID-y.ID, cmp.Compare(y.Ended, x.Ended))
 	})
@@ -283,7 +283,7 @@ func (b *Bundle) arrange() {
 		slices.SortStableFunc(t.Deliveries, func(x, y history.Delivery) int { return cmp.Compare(x.At, y.At) })
 	}
 	if b.partial {
-		// Requests that were open at the cut are missing, so no check may reason from an absence.
+		// Requests that were open where the file ends are missing, so no check may assume that a request was not sent.
 		h.Wire.Forgotten = max(h.End, 1)
 	}
 }

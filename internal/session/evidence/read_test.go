@@ -165,7 +165,7 @@ func cutEverywhere(t *testing.T, dir, file string, judgedFrom bool) {
 		if file != "manifest.json" || !json.Valid(content[:length]) {
 			g.Expect(b.CutOff).NotTo(BeEmpty(), "at %d bytes", length)
 		}
-		// Only the line that the cut strikes is lost, and one holds at most six entries.
+		// Only the truncated line is lost, and a line holds at most six entries.
 		g.Expect(previous-linesRead(b)).To(BeNumerically("<=", max(6, len(content)-length)), "at %d bytes", length)
 		previous, content = linesRead(b), content[:length]
 

@@ -138,7 +138,7 @@ func (w *Writer) Write(output []byte) (int, error) {
 	return len(output), nil
 }
 
-// Flush hands what was added to the operating system, where it survives this process.
+// Flush writes the buffered lines to their files, so that they survive this process.
 func (w *Writer) Flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

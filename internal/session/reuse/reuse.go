@@ -53,7 +53,7 @@ func Reset(ctx context.Context, cluster *harness.Cluster, original Baseline) (gr
 	steps.Go(func() error {
 		now, err := c.baseline(ctx)
 		if err == nil && now != original {
-			return errors.New("its nodes, voters, features or settings had changed for good")
+			return errors.New("its nodes, voters, features or settings had changed permanently")
 		}
 		return err
 	})

@@ -46,15 +46,15 @@ type Secrets struct {
 
 // New generates the secrets. The broker certificate is valid for loopback and for hosts.
 func New(options Options, hosts ...string) (Secrets, error) {
-	realm := Secrets{Options: options, Identities: map[string]Identity{}}
+	secrets := Secrets{Options: options, Identities: map[string]Identity{}}
 	var signer *authority
 	var err error
 	if options.TLS {
 		if signer, err = newAuthority(); err != nil {
 			return Secrets{}, err
 		}
-		realm.Authority = signer.pem
-		if realm.Broker, err = signer.issue("broker", append(hosts, "localhost")); err != nil {
+		secrets.Authority = signer.pem
+		if secrets.Broker, err = signer.issue("broker", append(hosts, "localhost")); err != nil {
 			return Secrets{}, err
 		}
 	}
@@ -68,9 +68,9 @@ func New(options Options, hosts ...string) (Secrets, error) {
 		if options.SASL != "" {
 			identity.Password = rand.Text()
 		}
-		realm.Identities[user] = identity
+		secrets.Identities[user] = identity
 	}
-	return realm, nil
+	return secrets, nil
 }
 
 // Protocol is the client listeners' security.protocol.
@@ -86,42 +86,42 @@ func (o Options) Protocol() string {
 }
 
 // Settings returns the broker properties that secure the named listeners.
-func (r Secrets) Settings(listeners ...string) map[string]string {
+func (s Secrets) Settings(listeners ...string) map[string]string {
 	settings := map[string]string{}
-	if r.ACLs {
+	if s.ACLs {
 		// The nodes and the observer use listeners without authentication, so they are anonymous.
 		settings["authorizer.class.name"] = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 		settings["super.users"] = "User:ANONYMOUS;User:" + Admin
 	}
-	if r.Mutual {
+	if s.Mutual {
 		settings["ssl.principal.mapping.rules"] = "RULE:^CN=(.*)$/$1/"
 	}
 	for _, listener := range listeners {
 		prefix := "listener.name." + strings.ToLower(listener) + "."
-		if r.TLS {
+		if s.TLS {
 			settings[prefix+"ssl.keystore.type"], settings[prefix+"ssl.truststore.type"] = "PEM", "PEM"
-			settings[prefix+"ssl.keystore.key"] = string(r.Broker.Key)
-			settings[prefix+"ssl.keystore.certificate.chain"] = string(r.Broker.Certificate)
-			settings[prefix+"ssl.truststore.certificates"] = string(r.Authority)
+			settings[prefix+"ssl.keystore.key"] = string(s.Broker.Key)
+			settings[prefix+"ssl.keystore.certificate.chain"] = string(s.Broker.Certificate)
+			settings[prefix+"ssl.truststore.certificates"] = string(s.Authority)
 		}
-		if r.Mutual {
+		if s.Mutual {
 			settings[prefix+"ssl.client.auth"] = "required"
 		}
-		if r.SASL != "" {
-			settings[prefix+"sasl.enabled.mechanisms"] = r.SASL
-			settings[prefix+strings.ToLower(r.SASL)+".sasl.jaas.config"] = r.loginModule()
+		if s.SASL != "" {
+			settings[prefix+"sasl.enabled.mechanisms"] = s.SASL
+			settings[prefix+strings.ToLower(s.SASL)+".sasl.jaas.config"] = s.loginModule()
 		}
 	}
 	return settings
 }
 
-func (r Secrets) loginModule() string {
-	if r.SASL != Plain {
+func (s Secrets) loginModule() string {
+	if s.SASL != Plain {
 		return "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 	}
 	module := "org.apache.kafka.common.security.plain.PlainLoginModule required"
-	for _, user := range slices.Sorted(maps.Keys(r.Identities)) {
-		module += fmt.Sprintf(` user_%s="%s"`, user, r.Identities[user].Password)
+	for _, user := range slices.Sorted(maps.Keys(s.Identities)) {
+		module += fmt.Sprintf(` user_%s="%s"`, user, s.Identities[user].Password)
 	}
 	return module + ";"
 }
