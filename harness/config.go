@@ -78,7 +78,7 @@ type Config struct {
 
 	// Port is the bootstrap port of broker 1. The other brokers use the next ports. By default, free ports are chosen.
 	Port int
-	// Runtime defaults to KRAFTCHAOS_RUNTIME, or else to Docker if an engine is available, or else to Local.
+	// Runtime defaults to KRAFTCHAOS_RUNTIME, or else to Docker if an engine can run the cluster, or else to Local.
 	Runtime Runtime
 	// Timeout bounds each wait. The default is 90 seconds, and twice that with KafkaTimers.
 	Timeout time.Duration

@@ -8,7 +8,8 @@ import (
 var (
 	// ErrInvalid is wrapped by errors that reject an input. The call changed nothing.
 	ErrInvalid = control.ErrInvalid
-	// ErrNoRuntime is wrapped by Start's error when this machine can run Kafka neither in containers nor as local processes.
+	// ErrNoRuntime is wrapped by Start's error when this machine has neither a container engine nor Java and Maven,
+	// or lacks the runtime that was asked for. A runtime that is present and fails, as on a refused pull, does not wrap it.
 	ErrNoRuntime = runtime.ErrUnavailable
 	// ErrStopped is wrapped by the error of a wait that Stop interrupted.
 	ErrStopped = control.ErrStopped

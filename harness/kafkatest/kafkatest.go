@@ -51,7 +51,8 @@ func Start(t testing.TB, config harness.Config) *Cluster {
 	return start(t, config, false)
 }
 
-// StartOrSkip is Start, but skips the test on a machine that has no runtime.
+// StartOrSkip is Start, but skips the test on a machine that has no runtime. It still fails
+// the test if a runtime is present and cannot start the cluster.
 func StartOrSkip(t testing.TB, config harness.Config) *Cluster {
 	t.Helper()
 	return start(t, config, true)

@@ -24,7 +24,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
 		Short:   "Say what is present, what is missing, and what to do",
-		Long:    "Say what is present, what is missing, and what to do. It starts and fetches nothing, and exits with 4 if no cluster could start.",
+		Long:    "Say what is present, what is missing, and what to do. It starts and removes a sidecar container, but no Kafka, and exits with 4 if no cluster could start.",
 		Example: "  kraftchaos doctor\n  KRAFTCHAOS_KAFKA=4.1 kraftchaos doctor",
 		Args:    cobra.NoArgs,
 		Run:     a.action(func(command *cobra.Command, _ []string) error { return a.doctor(command.Context()) }),
@@ -37,7 +37,7 @@ func (a *app) section(title string, facts ...runtime.Fact) (fine bool) {
 	fine = true
 	for _, fact := range facts {
 		if fact.Problem != nil {
-			fine, fact.Text = false, "missing: "+strings.TrimPrefix(fact.Problem.Error(), runtime.ErrUnavailable.Error()+": ")
+			fine, fact.Text = false, "problem: "+strings.TrimPrefix(fact.Problem.Error(), runtime.ErrUnavailable.Error()+": ")
 		}
 		lines = append(lines, errmsg.Line{Label: fact.Label, Text: fact.Text})
 	}

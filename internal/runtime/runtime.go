@@ -15,6 +15,7 @@ import (
 )
 
 // ErrUnavailable is wrapped by errors that mean this machine lacks what a runtime needs.
+// Tests may skip on it, so it must not wrap the failure of something that the machine has.
 var ErrUnavailable = errors.New("no usable runtime")
 
 // Runtime finds Kafka, and makes sites to run it on.
@@ -48,6 +49,8 @@ type Site interface {
 	// Network names the Docker network from which containers can reach the site, and the
 	// site's host name there. Both are empty if there is none.
 	Network() (name, host string)
+	// OpenNetwork creates that network, unless it exists.
+	OpenNetwork() error
 	// Dial connects to an address in the site's loopback range.
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	// Share makes a file of this machine readable to the JVMs, and returns its path there.
@@ -109,6 +112,9 @@ type Process interface {
 	// Exit may be called once Done is closed.
 	Exit() Exit
 }
+
+// KilledCode is the exit code of a process that SIGKILL ended.
+const KilledCode = 128 + 9
 
 // Exit is how a process ended.
 type Exit struct {

@@ -97,6 +97,9 @@ func (c *Cluster) train(ctx context.Context, kafka runtime.Kafka) (classes strin
 	}, c.runtime, c.cache)
 	cluster.training = true
 	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if err := cluster.openSite(ctx); err != nil {
+		return "", err
+	}
 	if err := cluster.launch(ctx, kafka); err != nil {
 		return "", err
 	}

@@ -30,28 +30,50 @@ func candidates(named string) []string {
 	return Runtimes
 }
 
-// chooseRuntime returns the first runtime that this machine has and that can get Kafka.
-func chooseRuntime(ctx context.Context, options Options, cached *cache.Cache) (runtime.Runtime, runtime.Kafka, error) {
+// openFirst returns a cluster with an open site, on the first runtime that can provide one and get Kafka.
+func openFirst(ctx context.Context, options Options, cached *cache.Cache) (*Cluster, runtime.Kafka, error) {
 	names := candidates(options.Runtime)
-	none := errmsg.New(runtime.ErrUnavailable)
-	for _, name := range names {
-		var kafka runtime.Kafka
-		candidate, err := openRuntime(ctx, name, cached)
+	var failures []errmsg.Line
+	// The cause is ErrUnavailable only if the machine has no runtime at all, because tests may skip on it.
+	cause := runtime.ErrUnavailable
+	for i, name := range names {
+		c, kafka, err := openOn(ctx, name, options, cached)
 		if err == nil {
-			if kafka, err = candidate.Install(ctx, options.Version); err == nil {
-				return candidate, kafka, nil
-			}
-			candidate.Close()
+			return c, kafka, nil
 		}
-		if len(names) == 1 || !errors.Is(err, runtime.ErrUnavailable) {
+		if len(names) == 1 || ctx.Err() != nil {
 			return nil, kafka, fmt.Errorf("%s runtime: %w", name, err)
 		}
-		if candidate != nil {
-			cached.Say(fmt.Sprintf("skipping the %s runtime: %v", name, err))
+		if !errors.Is(err, runtime.ErrUnavailable) {
+			cause = errors.New("every runtime failed")
 		}
-		none = none.With(name, err.Error())
+		if i+1 < len(names) && !errors.Is(err, docker.ErrNoEngine) {
+			change := fmt.Sprintf("trying the %s runtime, because the %s runtime failed", names[i+1], name)
+			cached.Say(fmt.Sprintf("%s: %v", change, err))
+			options.Timeline.Note(change)
+		}
+		failures = append(failures, errmsg.Line{Label: name, Text: err.Error()})
+	}
+	none := errmsg.New(cause)
+	for _, failure := range failures {
+		none = none.With(failure.Label, failure.Text)
 	}
 	return nil, runtime.Kafka{}, none
+}
+
+func openOn(ctx context.Context, name string, options Options, cached *cache.Cache) (c *Cluster, kafka runtime.Kafka, err error) {
+	opened, err := openRuntime(ctx, name, cached)
+	if err != nil {
+		return nil, kafka, err
+	}
+	c = newCluster(options, opened, cached)
+	if kafka, err = opened.Install(ctx, options.Version); err == nil {
+		err = c.openSite(ctx)
+	}
+	if err != nil {
+		return nil, kafka, errors.Join(err, c.Close())
+	}
+	return c, kafka, nil
 }
 
 func openRuntime(ctx context.Context, name string, cached *cache.Cache) (runtime.Runtime, error) {

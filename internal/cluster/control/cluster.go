@@ -91,12 +91,11 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen, kafka, err := chooseRuntime(ctx, options, cached)
+	c, kafka, err := openFirst(ctx, options, cached)
 	if err != nil {
 		return nil, err
 	}
-	options.Timeline.Note(fmt.Sprintf("starting Kafka %s on the %s runtime (%s)", kafka.Version, chosen.Name(), kafka.Origin))
-	c := newCluster(options, chosen, cached)
+	options.Timeline.Note(fmt.Sprintf("starting Kafka %s on the %s runtime (%s)", kafka.Version, c.Runtime(), kafka.Origin))
 	if err := c.launch(ctx, kafka); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -123,11 +122,18 @@ func newCluster(options Options, chosen runtime.Runtime, cached *cache.Cache) *C
 	return c
 }
 
-func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) (err error) {
+func (c *Cluster) openSite(ctx context.Context) (err error) {
 	if c.site, err = c.runtime.Open(ctx, c.name, c.tap.Enter); err != nil {
 		return err
 	}
 	c.watchers.Go(c.watchSite)
+	return nil
+}
+
+func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) error {
+	if err := c.site.OpenNetwork(); err != nil {
+		return err
+	}
 	if err := c.createSecrets(); err != nil {
 		return err
 	}

@@ -126,13 +126,12 @@ func (c *Cluster) unplannedExit(id int, ended *run, output string) error {
 		return errSiteLost
 	default:
 	}
-	const killedBySignal = 128 + 9
 	exit, after := ended.process.Exit(), time.Since(ended.began).Round(100*time.Millisecond)
 	how, next := fmt.Sprintf("exited with code %d", exit.Code), "check the settings that this node was given, and read its log"
 	switch {
 	case exit.OutOfMemory:
 		how, next = "was killed for lack of memory", "give the container engine more memory, or lower Config.Brokers"
-	case exit.Code == killedBySignal:
+	case exit.Code == runtime.KilledCode:
 		how, next = "was killed from outside", "check whether the machine ran out of memory"
 	}
 	return errmsg.New(fmt.Errorf("node %d %s after %s, and no fault explains it", id, how, after)).

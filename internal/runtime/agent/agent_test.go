@@ -72,3 +72,11 @@ func TestADialEndsWithItsContextWhenTheSidecarStopsAccepting(t *testing.T) {
 	defer cancel()
 	g.Expect(sidecar.Dial(ctx, "node")).Error().To(MatchError(context.DeadlineExceeded))
 }
+
+func TestASidecarEndsIfItsOwnerNeverAttaches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		defer far.Close()
+		NewWithT(t).Expect(awaitOwner(near)).To(MatchError("no owner attached within 30s"))
+	})
+}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,14 +23,10 @@ type Sidecar struct {
 	Agent *Client
 }
 
-// DialSidecar connects to a sidecar as its owner. serveClient handles each connection that a
-// container makes to a broker's entrance, and returns when that connection ends.
-func DialSidecar(ctx context.Context, address, token string, serveClient func(node int, client net.Conn)) (*Sidecar, error) {
-	connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	session, err := handshake(ctx, connection, token)
+// Connect takes over a connection to a sidecar's standard input and output. serveClient handles each
+// connection that a container makes to a broker's entrance, and returns when that connection ends.
+func Connect(ctx context.Context, connection io.ReadWriteCloser, serveClient func(node int, client net.Conn)) (*Sidecar, error) {
+	session, err := handshake(ctx, connection)
 	if err != nil {
 		_ = connection.Close()
 		return nil, err
@@ -49,17 +46,12 @@ func DialSidecar(ctx context.Context, address, token string, serveClient func(no
 	return sidecar, nil
 }
 
-func handshake(ctx context.Context, connection net.Conn, token string) (*yamux.Session, error) {
+func handshake(ctx context.Context, connection io.ReadWriteCloser) (*yamux.Session, error) {
 	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
-	if err := writeLine(connection, token); err != nil {
-		return nil, err
-	}
-	answer, err := readLine(connection)
-	if err != nil {
-		return nil, err
-	}
-	if answer != accepted {
-		return nil, errors.New("something other than the sidecar answered")
+	// If the write fails because the sidecar has exited, the read returns its last words.
+	_ = writeLine(connection, greeting)
+	if err := readGreeting(connection); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return yamux.Client(connection, yamuxConfig())
 }

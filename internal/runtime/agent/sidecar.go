@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -17,26 +16,30 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 )
 
-// ownerLimit ends a sidecar whose owner died before it could connect.
+// ownerLimit ends a sidecar whose owner died before its greeting, in case the engine leaves the input open.
 const ownerLimit = 30 * time.Second
 
 // RunSidecar is the sidecar's main function. It returns when the owner's connection
 // ends; the sidecar is the first process of the nodes' PID namespace, so they end with it.
 func RunSidecar() (exitCode int) {
-	if err := runSidecar(); err != nil {
+	if err := runSidecar(standardStreams{os.Stdin, os.Stdout}); err != nil {
 		fmt.Fprintln(os.Stderr, "kraftchaos sidecar:", err)
 		return 1
 	}
 	return 0
 }
 
-func runSidecar() error {
+type standardStreams struct {
+	io.ReadCloser
+	io.Writer
+}
+
+func runSidecar(owner io.ReadWriteCloser) error {
 	service, err := NewService(SidecarDir)
 	if err != nil {
 		return err
 	}
-	owner, err := awaitOwner(os.Getenv(TokenVariable))
-	if err != nil {
+	if err := awaitOwner(owner); err != nil {
 		return err
 	}
 	session, err := yamux.Server(owner, yamuxConfig())
@@ -63,29 +66,17 @@ func runSidecar() error {
 	return nil
 }
 
-// awaitOwner returns the first connection that presents the token. Port forwarders
-// open connections of their own, so the first connection may not be the owner's.
-func awaitOwner(token string) (net.Conn, error) {
-	if token == "" {
-		return nil, errors.New(TokenVariable + " is not set")
-	}
-	owners := make(chan net.Conn, 1)
-	listener, err := listen(ControlPort, func(candidate net.Conn) {
-		if offered, _ := readLine(candidate); subtle.ConstantTimeCompare([]byte(offered), []byte(token)) == 1 {
-			owners <- candidate
-		} else {
-			_ = candidate.Close()
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer listener.Close()
+func awaitOwner(owner io.ReadWriter) error {
+	greeted := make(chan error, 1)
+	go func() { greeted <- readGreeting(owner) }()
 	select {
-	case owner := <-owners:
-		return owner, writeLine(owner, accepted)
+	case err := <-greeted:
+		if err != nil {
+			return fmt.Errorf("wait for the owner: %w", err)
+		}
+		return writeLine(owner, greeting)
 	case <-time.After(ownerLimit):
-		return nil, fmt.Errorf("no owner connected within %s", ownerLimit)
+		return fmt.Errorf("no owner attached within %s", ownerLimit)
 	}
 }
 

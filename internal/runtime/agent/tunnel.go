@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -10,17 +11,13 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// The owner and the sidecar share one TCP connection. It begins with the owner's
-// token and the sidecar's answer, each a line, and then carries yamux streams.
-// Each stream begins with a line that says what it is for.
+// The owner and the sidecar talk over the sidecar's standard input and output. Each sends
+// a line of greeting, and then yamux streams. A stream begins with a line that says what it is for.
 const (
-	// ControlPort is the sidecar's only published port.
-	ControlPort = 17460
-	// TokenVariable gives the sidecar the secret that authenticates its owner.
-	TokenVariable = "KRAFTCHAOS_SIDECAR_TOKEN"
 	// SidecarDir is the volume that the sidecar shares with the nodes.
 	SidecarDir = "/kraftchaos"
 
+	greeting      = "kraftchaos"
 	accepted      = "ok"
 	streamCalls   = "calls"
 	streamDial    = "dial"
@@ -59,6 +56,14 @@ func readLine(r io.Reader) (string, error) {
 		}
 	}
 	return "", errors.New("line too long")
+}
+
+func readGreeting(r io.Reader) error {
+	line, err := readLine(r)
+	if err == nil && line != greeting {
+		return fmt.Errorf("got %q instead of a greeting", line)
+	}
+	return err
 }
 
 // stream is a yamux stream whose Close ends both directions, as a socket's does.

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,6 +29,7 @@ const (
 	roleSidecar = "sidecar"
 	roleJVM     = "jvm"
 	roleTool    = "tool"
+	roleClients = "clients"
 )
 
 const (
@@ -46,7 +48,9 @@ type resources struct {
 }
 
 func (r *Runtime) newResources(cluster string) *resources {
-	return &resources{engine: r.engine, cluster: cluster, janitor: janitor.ForContainers(r.engine.DaemonHost(), labelCluster+"="+cluster)}
+	return &resources{engine: r.engine, cluster: cluster, janitor: janitor.ForContainers(janitor.Engine{
+		Host: r.endpoint.host, Podman: r.podman, CertDir: r.endpoint.certDir, SkipVerify: r.endpoint.skipVerify,
+	}, labelCluster+"="+cluster)}
 }
 
 func (r *resources) labels(role string) map[string]string {
@@ -55,15 +59,20 @@ func (r *resources) labels(role string) map[string]string {
 
 // release removes the resources. If that fails, the janitor stays to try again when this process ends.
 func (r *resources) release() error {
-	ctx, cancel := await.Within(context.Background(), removeLimit)
-	defer cancel()
-	err := await.For(ctx, "the engine to remove cluster "+r.cluster, func(ctx context.Context) error {
-		return removeCluster(ctx, r.engine, r.cluster)
-	})
+	err := awaitRemoval(context.Background(), r.engine, r.cluster)
 	if err == nil {
 		r.janitor.Stop()
 	}
 	return err
+}
+
+// awaitRemoval keeps trying, because the engine refuses to remove what it is already removing.
+func awaitRemoval(ctx context.Context, engine *client.Client, cluster string) error {
+	ctx, cancel := await.Within(ctx, removeLimit)
+	defer cancel()
+	return await.For(ctx, "the engine to remove cluster "+cluster, func(ctx context.Context) error {
+		return removeCluster(ctx, engine, cluster)
+	})
 }
 
 func withLabel(label string) client.Filters { return client.Filters{}.Add("label", label) }
@@ -79,9 +88,7 @@ func removeCluster(ctx context.Context, engine *client.Client, cluster string) e
 		var removals errgroup.Group
 		for _, c := range containers.Items {
 			if (c.Labels[labelRole] == roleSidecar) == sidecars {
-				removals.Go(func() error {
-					return ignoreNotFound(engine.ContainerRemove(ctx, c.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}))
-				})
+				removals.Go(func() error { return removeContainer(ctx, engine, c.ID) })
 			}
 		}
 		if err := removals.Wait(); err != nil {
@@ -98,6 +105,10 @@ func removeCluster(ctx context.Context, engine *client.Client, cluster string) e
 		errs = append(errs, removeNetwork(ctx, engine, network.ID))
 	}
 	return errors.Join(errs...)
+}
+
+func removeContainer(ctx context.Context, engine *client.Client, id string) error {
+	return ignoreNotFound(engine.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}))
 }
 
 // removeNetwork first detaches the user's own containers, which may outlive the cluster.
@@ -134,14 +145,23 @@ func sweep(ctx context.Context, engine *client.Client) error {
 
 func deadClusters(ctx context.Context, engine *client.Client) ([]string, error) {
 	ours := withLabel(labelCluster)
-	containers, containersErr := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
+	// Containers are listed last, so that the list has the sidecar of any network that is in use.
+	volumes, volumesErr := engine.VolumeList(ctx, client.VolumeListOptions{Filters: ours})
 	networks, networksErr := engine.NetworkList(ctx, client.NetworkListOptions{Filters: ours})
-	if err := errors.Join(containersErr, networksErr); err != nil {
+	containers, containersErr := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: ours})
+	if err := cmp.Or(volumesErr, networksErr, containersErr); err != nil {
 		return nil, fmt.Errorf("list the leftovers of earlier runs: %w", err)
 	}
 	dead := map[string]bool{}
 	mark := func(labels map[string]string, created time.Time) {
-		dead[labels[labelCluster]] = janitor.Gone(labels[labelOwner]) || time.Since(created) > abandonedAfter
+		// These are created after the sidecar has started, so they are dead unless it still runs.
+		needsSidecar := labels[labelRole] == roleClients || labels[labelRole] == roleJVM
+		abandoned := !created.IsZero() && time.Since(created) > abandonedAfter
+		dead[labels[labelCluster]] = dead[labels[labelCluster]] || needsSidecar || abandoned || janitor.Gone(labels[labelOwner])
+	}
+	for _, volume := range volumes.Items {
+		created, _ := time.Parse(time.RFC3339, volume.CreatedAt)
+		mark(volume.Labels, created)
 	}
 	for _, network := range networks.Items {
 		mark(network.Labels, network.Created)

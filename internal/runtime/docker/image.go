@@ -20,7 +20,6 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/cache"
-	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
 const (
@@ -61,7 +60,7 @@ func imageOf(release string) string {
 	return withHubPrefix(image, testcontainers.ReadConfig().Config.HubImageNamePrefix)
 }
 
-// withHubPrefix returns the image that testcontainers-go will actually run, for users of a Docker Hub mirror.
+// withHubPrefix applies testcontainers' setting for a mirror of Docker Hub.
 func withHubPrefix(image, prefix string) string {
 	first, _, hasPath := strings.Cut(image, "/")
 	if prefix == "" || hasPath && (first == "localhost" || strings.ContainsAny(first, ".:")) {
@@ -81,20 +80,9 @@ func (r *Runtime) ensureImage(ctx context.Context, image string) (id string, err
 		return "", fmt.Errorf("get image %s: %w", image, context.Cause(ctx))
 	}
 	if err != nil {
-		return "", errmsg.New(fmt.Errorf("%w: get image %s: %w", runtime.ErrUnavailable, image, err)).
-			Try("check the name and the engine's network, or set " + ImageVariable + " to an image that the engine has")
+		return "", imageError(image, err)
 	}
 	return found.ID, nil
-}
-
-func (r *Runtime) pull(ctx context.Context, image string) error {
-	defer r.cache.Announce("pulling " + image)()
-	provider, err := testcontainers.NewDockerProvider(testcontainers.WithLogger(nopLogger{}))
-	if err != nil {
-		return err
-	}
-	defer provider.Close()
-	return provider.PullImage(ctx, image)
 }
 
 // jarsOf returns the sorted names of an image's jars.

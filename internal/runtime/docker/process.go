@@ -5,113 +5,151 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
+	"regexp"
+	"sync/atomic"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
-	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/kraftchaos/kraftchaos/internal/runtime"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 	"github.com/kraftchaos/kraftchaos/internal/text/errmsg"
 )
 
+// reportLimit is how long the engine gets to report an exit that has already happened.
+const reportLimit = 5 * time.Second
+
 // process is a container that runs once. A restarted node gets a new one, and finds its data on the volume.
 type process struct {
-	engine    *client.Client
-	container testcontainers.Container
-	done      chan struct{}
-	exit      runtime.Exit
+	engine *client.Client
+	id     string
+	killed atomic.Bool
+	done   chan struct{}
+	exit   runtime.Exit
 }
 
 func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Process, error) {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	p := &process{engine: s.engine, done: make(chan struct{})}
-	output, err := s.startContainer(ctx, launch, p)
-	if err != nil {
-		terminate(p.container)
-		if strings.Contains(err.Error(), "executable file not found") {
+	if err := s.startContainer(ctx, launch, p); err != nil {
+		if p.id != "" {
+			// An error is ignored, because Close tries again and reports it.
+			_ = removeContainer(ctx, s.engine, p.id)
+		}
+		if missingJava.MatchString(err.Error()) {
 			return nil, errmsg.New(fmt.Errorf("image %s has no java on its PATH", launch.Kafka.Java)).
 				Try("set " + ImageVariable + " to an image with a JVM, such as apache/kafka; apache/kafka-native has none")
 		}
 		return nil, fmt.Errorf("start a container: %w", err)
 	}
-
-	s.running.Go(func() {
-		p.follow(s.following, output, launch.Output)
-		terminate(p.container)
-	})
 	return p, nil
 }
 
-func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *process) (output client.ContainerAttachResult, err error) {
+// missingJava matches the words of runc and of crun.
+var missingJava = regexp.MustCompile("executable file (`java` )?not found")
+
+func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *process) (err error) {
 	name := fmt.Sprintf("%s-%s-%d", s.name, path.Base(launch.Dir), s.launched.Add(1))
-	dir := path.Join(agent.SidecarDir, launch.Dir)
-	p.container, err = s.create(ctx, roleJVM, testcontainers.ContainerRequest{
+	dir, shared := path.Join(agent.SidecarDir, launch.Dir), "container:"+s.sidecarID
+	p.id, err = s.create(ctx, roleJVM, name, container.Config{
 		Image: launch.Kafka.Java,
-		Name:  name,
 		// No wrapper: ending a container of several processes can end the whole shared PID namespace.
 		Entrypoint: []string{"java"},
 		Cmd:        launch.JavaArguments(dir),
-	}, func(config *container.Config) {
-		config.WorkingDir = dir
-	}, func(host *container.HostConfig) {
-		shared := "container:" + s.container.GetContainerID()
-		host.NetworkMode, host.PidMode = container.NetworkMode(shared), container.PidMode(shared)
+		WorkingDir: dir,
+	}, container.HostConfig{
+		NetworkMode: container.NetworkMode(shared),
+		PidMode:     container.PidMode(shared),
+		VolumesFrom: []string{s.sidecarID},
 	})
 	if err != nil {
-		return output, err
+		return err
 	}
 	// Under Docker the container has the sidecar's host name, and under Podman the start of its own id.
-	id := p.container.GetContainerID()
-	if err := s.Agent().Write(launch.Files(s.name, id[:12])...); err != nil {
-		return output, err
+	if err := s.Agent().Write(launch.Files(s.name, p.id[:12])...); err != nil {
+		return err
 	}
-	output, err = s.engine.ContainerAttach(ctx, id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	output, err := s.engine.ContainerAttach(ctx, p.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return output, err
+		return explainAttach(ctx, s.engine, p.id, err)
 	}
-	if err := p.container.Start(ctx); err != nil {
-		output.Close()
-		return output, err
+	// The wait begins before the start, because the exit code is removed with the container.
+	following, stop := context.WithCancel(s.following)
+	context.AfterFunc(following, output.Close)
+	keepFollowing := context.AfterFunc(ctx, stop)
+	defer keepFollowing()
+	exited := s.engine.ContainerWait(following, p.id, client.ContainerWaitOptions{Condition: container.WaitConditionNextExit})
+	if _, err := s.engine.ContainerStart(ctx, p.id, client.ContainerStartOptions{}); err != nil {
+		stop()
+		_, _ = exitCode(exited)
+		return err
 	}
-	return output, nil
+	s.running.Go(func() {
+		defer close(p.done)
+		defer stop()
+		_, _ = stdcopy.StdCopy(launch.Output, launch.Output, output.Reader)
+		defer time.AfterFunc(engineLimit, stop).Stop()
+		p.recordExit(following, exited, launch.Output)
+	})
+	return nil
 }
 
-// follow copies the container's output until it ends, and then records its exit.
-func (p *process) follow(ctx context.Context, output client.ContainerAttachResult, to io.Writer) {
-	defer close(p.done)
-	defer context.AfterFunc(ctx, output.Close)()
-	_, _ = stdcopy.StdCopy(to, to, output.Reader)
-	output.Close()
-
-	ctx, cancel := context.WithTimeout(ctx, engineLimit)
-	defer cancel()
-	waiting := p.engine.ContainerWait(ctx, p.container.GetContainerID(), client.ContainerWaitOptions{})
+func exitCode(exited client.ContainerWaitResult) (int, error) {
 	select {
-	case result := <-waiting.Result:
-		p.exit.Code = int(result.StatusCode)
-	case err := <-waiting.Error:
-		p.exit.Code = -1
-		_, _ = fmt.Fprintf(to, "ERROR cannot get the container's exit code: %v\n", err)
+	case result := <-exited.Result:
+		return int(result.StatusCode), nil
+	case err := <-exited.Error:
+		return -1, err
 	}
-	if state, err := p.container.State(ctx); err == nil {
-		p.exit.OutOfMemory = state.OOMKilled
+}
+
+func (p *process) recordExit(ctx context.Context, exited client.ContainerWaitResult, log io.Writer) {
+	var err error
+	if p.exit.Code, err = exitCode(exited); err != nil {
+		_, _ = fmt.Fprintf(log, "ERROR cannot get the container's exit code: %v\n", err)
+	}
+	p.exit.OutOfMemory = p.exit.Code == runtime.KilledCode && !p.killed.Load() && p.ranOutOfMemory(ctx)
+}
+
+// ranOutOfMemory reads the engine's past events, because the container may already be removed.
+func (p *process) ranOutOfMemory(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, reportLimit)
+	defer cancel()
+	past := p.engine.Events(ctx, client.EventsListOptions{
+		Since:   "1",
+		Filters: client.Filters{}.Add("container", p.id).Add("event", string(events.ActionOOM), string(events.ActionDie)),
+	})
+	select {
+	case first := <-past.Messages:
+		return first.Action == events.ActionOOM
+	case <-past.Err:
+		return false
 	}
 }
 
 func (p *process) Signal(signal runtime.Signal) error {
 	ctx, cancel := context.WithTimeout(context.Background(), engineLimit)
 	defer cancel()
-	_, err := p.engine.ContainerKill(ctx, p.container.GetContainerID(), client.ContainerKillOptions{Signal: string(signal)})
+	if signal == runtime.Kill {
+		p.killed.Store(true)
+	}
+	_, err := p.engine.ContainerKill(ctx, p.id, client.ContainerKillOptions{Signal: string(signal)})
 	// A conflict means that the container is no longer running.
-	if errdefs.IsConflict(err) || errdefs.IsNotFound(err) {
+	if err == nil || errdefs.IsConflict(err) || errdefs.IsNotFound(err) {
 		return nil
 	}
-	return err
+	// Podman has other errors for that, which differ between its versions.
+	select {
+	case <-p.done:
+		return nil
+	case <-time.After(reportLimit):
+		return err
+	}
 }
 
 func (p *process) Done() <-chan struct{} { return p.done }

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// The registry part keeps testcontainers-go from looking for the image on a Docker Hub mirror.
+	// The registry part keeps an engine from taking the name for one on Docker Hub.
 	sidecarRepository = "kraftchaos.localhost/sidecar"
 	sidecarProgram    = "sidecar"
 	// userID is the official image's. The sidecar and the JVMs share it, and so their files.

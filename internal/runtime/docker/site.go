@@ -2,15 +2,11 @@ package docker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"path"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +15,6 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
-	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/kraftchaos/kraftchaos/internal/await"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
@@ -33,7 +28,7 @@ const (
 	// engineLimit bounds a call that creates something. Such a call ignores the caller's
 	// context: the engine would finish it anyway, too late for the clean-up.
 	engineLimit = 2 * time.Minute
-	// connectLimit allows for port forwarders that need some seconds.
+	// connectLimit is how long a started sidecar gets to answer.
 	connectLimit = 20 * time.Second
 	// exitLimit is how long the containers get to exit and deliver their last output, before they are removed by force.
 	exitLimit = 10 * time.Second
@@ -41,10 +36,14 @@ const (
 
 type site struct {
 	*resources
-	// name is shared by the network, the volume and the sidecar. It is also the sidecar's host name.
+	// name is shared by the network and the sidecar. It is also the sidecar's host name.
 	name      string
-	container testcontainers.Container
+	sidecarID string
 	sidecar   *agent.Sidecar
+	podman    bool
+	// network runs once, in OpenNetwork or in Close, so that no network is created after the clean-up.
+	network    sync.Once
+	networkErr error
 
 	launched atomic.Int64
 	// running counts the goroutines that follow a container. They give up once following is cancelled.
@@ -62,14 +61,10 @@ func (r *Runtime) Open(ctx context.Context, name string, serveClient func(int, n
 	if err != nil {
 		return nil, err
 	}
-	s := &site{resources: r.newResources(name), name: "kraftchaos-" + name}
+	s := &site{resources: r.newResources(name), name: "kraftchaos-" + name, podman: r.podman}
 	s.following, s.stopFollowing = context.WithCancel(context.Background())
-	token := rand.Text()
-	if err = s.startSidecar(ctx, image, token); err == nil {
-		err = s.connectSidecar(ctx, token, serveClient)
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err := s.startSidecar(ctx, image, serveClient); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the sidecar: %w", err), s.Close())
 	}
 	return s, nil
 }
@@ -78,88 +73,93 @@ func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	return await.Within(context.WithoutCancel(ctx), engineLimit)
 }
 
-var controlPort = network.MustParsePort(strconv.Itoa(agent.ControlPort) + "/tcp")
-
-func (s *site) startSidecar(ctx context.Context, image, token string) (err error) {
-	ctx, cancel := uninterrupted(ctx)
+func (s *site) startSidecar(ctx context.Context, image string, serveClient func(int, net.Conn)) error {
+	creating, cancel := uninterrupted(ctx)
 	defer cancel()
-	if _, err := s.engine.NetworkCreate(ctx, s.name, client.NetworkCreateOptions{Labels: s.labels(roleSidecar)}); err != nil {
+	if err := s.createSidecar(creating, image); err != nil {
+		return err
+	}
+	streams, err := attach(creating, s.engine, s.sidecarID)
+	if err != nil {
+		return explainAttach(creating, s.engine, s.sidecarID, err)
+	}
+	if _, err := s.engine.ContainerStart(creating, s.sidecarID, client.ContainerStartOptions{}); err != nil {
+		_ = streams.Close()
+		return err
+	}
+	connecting, cancel := await.Within(ctx, connectLimit)
+	defer cancel()
+	if s.sidecar, err = agent.Connect(connecting, streams, serveClient); err != nil && ctx.Err() == nil {
+		return errmsg.New(err).With("it said", streams.errorOutput()).
+			Try("check that the engine can run containers, or set KRAFTCHAOS_RUNTIME=local")
+	}
+	return err
+}
+
+func (s *site) createSidecar(ctx context.Context, image string) (err error) {
+	// The engine removes a volume without a name together with the last container that uses it.
+	volume := mount.Mount{Type: mount.TypeVolume, Target: agent.SidecarDir, VolumeOptions: &mount.VolumeOptions{Labels: s.labels(roleSidecar)}}
+	networkMode := container.NetworkMode(network.NetworkNone)
+	if s.podman {
+		// Podman ignores the labels of a mount, and cannot connect a container that started with no network.
+		volume.Source, networkMode = s.name, network.NetworkBridge
+		s.janitor.WarnIfMissing()
+		if _, err := s.engine.VolumeCreate(ctx, client.VolumeCreateOptions{Name: s.name, Labels: s.labels(roleSidecar)}); err != nil {
+			return fmt.Errorf("create its volume: %w", err)
+		}
+	}
+	s.sidecarID, err = s.create(ctx, roleSidecar, s.name, container.Config{
+		Image:      image,
+		Hostname:   s.name,
+		Entrypoint: []string{"/" + sidecarProgram},
+		// The input closes when this process detaches or dies, and that ends the sidecar.
+		OpenStdin: true, StdinOnce: true, AttachStdin: true,
+	}, container.HostConfig{
+		NetworkMode: networkMode,
+		Mounts:      []mount.Mount{volume},
+		// The output is all the clients' traffic, which must not fill the engine's disk.
+		LogConfig: container.LogConfig{Type: "none"},
+	})
+	return err
+}
+
+// create makes an unprivileged container. The engine removes it when it exits, even if this process is dead by then.
+func (s *site) create(ctx context.Context, role, name string, config container.Config, host container.HostConfig) (id string, err error) {
+	config.Labels = s.labels(role)
+	config.User = fmt.Sprintf("%d:%d", userID, userID)
+	config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
+	host.CapDrop, host.AutoRemove = []string{"ALL"}, true
+	created, err := s.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &config, HostConfig: &host})
+	return created.ID, err
+}
+
+func (s *site) OpenNetwork() error {
+	s.network.Do(func() { s.networkErr = s.createNetwork() })
+	return s.networkErr
+}
+
+// createNetwork moves the sidecar to a network of its own, which no engine removes by itself.
+func (s *site) createNetwork() error {
+	ctx, cancel := uninterrupted(context.Background())
+	defer cancel()
+	found, err := s.engine.ContainerInspect(ctx, s.sidecarID, client.ContainerInspectOptions{})
+	if err != nil {
+		return fmt.Errorf("inspect the sidecar: %w", err)
+	}
+	s.janitor.WarnIfMissing()
+	if _, err := s.engine.NetworkCreate(ctx, s.name, client.NetworkCreateOptions{Labels: s.labels(roleClients)}); err != nil {
 		return errmsg.New(fmt.Errorf("create the cluster's network: %w", err)).
 			Try("run fewer clusters at once, or free address pools with docker network prune")
 	}
-	s.container, err = s.create(ctx, roleSidecar, testcontainers.ContainerRequest{
-		Image:        image,
-		Name:         s.name,
-		Entrypoint:   []string{"/" + sidecarProgram},
-		Env:          map[string]string{agent.TokenVariable: token},
-		Networks:     []string{s.name},
-		ExposedPorts: []string{controlPort.String()},
-	}, func(config *container.Config) {
-		config.Hostname = s.name
-	}, func(host *container.HostConfig) {
-		host.NetworkMode = container.NetworkMode(s.name)
-		host.PortBindings = network.PortMap{controlPort: {{HostIP: netip.AddrFrom4([4]byte{127, 0, 0, 1})}}}
-	})
-	if err == nil {
-		err = s.container.Start(ctx)
+	for first := range found.Container.NetworkSettings.Networks {
+		if _, err := s.engine.NetworkDisconnect(ctx, first, client.NetworkDisconnectOptions{Container: s.sidecarID}); err != nil {
+			return fmt.Errorf("disconnect the sidecar from network %s: %w", first, err)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("start the sidecar: %w", err)
+	if _, err := s.engine.NetworkConnect(ctx, s.name, client.NetworkConnectOptions{Container: s.sidecarID}); err != nil {
+		return fmt.Errorf("connect the sidecar to the cluster's network: %w", err)
 	}
 	return nil
-}
-
-// create makes an unprivileged container that has the cluster's volume.
-func (s *site) create(ctx context.Context, role string, request testcontainers.ContainerRequest,
-	configure func(*container.Config), configureHost func(*container.HostConfig),
-) (testcontainers.Container, error) {
-	request.Labels = s.labels(role)
-	request.ConfigModifier = func(config *container.Config) {
-		config.User = fmt.Sprintf("%d:%d", userID, userID)
-		config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
-		configure(config)
-	}
-	request.HostConfigModifier = func(host *container.HostConfig) {
-		host.CapDrop = []string{"ALL"}
-		host.Mounts = []mount.Mount{{
-			Type: mount.TypeVolume, Source: s.name, Target: agent.SidecarDir,
-			VolumeOptions: &mount.VolumeOptions{Labels: s.labels(roleSidecar), NoCopy: role != roleSidecar},
-		}}
-		configureHost(host)
-	}
-	created, err := testcontainers.GenericContainer(ctx, testcontainers.GenericContainerRequest{
-		ContainerRequest: request,
-		Logger:           nopLogger{},
-	})
-	if err != nil && strings.Contains(err.Error(), "reaper") {
-		err = errmsg.New(err).Try("set TESTCONTAINERS_RYUK_DISABLED=true; kraftchaos cleans up without Ryuk")
-	}
-	return created, err
-}
-
-func (s *site) connectSidecar(ctx context.Context, token string, serveClient func(int, net.Conn)) error {
-	connecting, cancel := await.Within(ctx, connectLimit)
-	defer cancel()
-	err := await.For(connecting, "the sidecar's published port", func(ctx context.Context) error {
-		found, err := s.container.Inspect(ctx)
-		if err != nil {
-			return err
-		}
-		if !found.State.Running {
-			return await.Final(fmt.Errorf("the sidecar exited with code %d", found.State.ExitCode))
-		}
-		published := found.NetworkSettings.Ports[controlPort]
-		if len(published) == 0 {
-			return errors.New("no port is published")
-		}
-		s.sidecar, err = agent.DialSidecar(ctx, net.JoinHostPort("127.0.0.1", published[0].HostPort), token, serveClient)
-		return err
-	})
-	if err != nil && ctx.Err() == nil {
-		return errmsg.New(fmt.Errorf("reach the sidecar: %w", err)).
-			Try("if the engine is remote or this test runs in a container, its loopback is out of reach: set KRAFTCHAOS_RUNTIME=local")
-	}
-	return err
 }
 
 func (s *site) Agent() *agent.Client         { return s.sidecar.Agent }
@@ -183,25 +183,12 @@ func (s *site) Share(file string) (string, error) {
 
 // Close ends the sidecar first, because the kernel then kills every JVM in its PID namespace.
 func (s *site) Close() error {
+	s.network.Do(func() {})
 	if s.sidecar != nil {
 		s.sidecar.Close()
 	}
 	defer s.stopFollowing()
 	defer time.AfterFunc(exitLimit, s.stopFollowing).Stop()
 	s.running.Wait()
-	terminate(s.container)
 	return s.release()
 }
-
-// terminate lets testcontainers-go release what it holds for a container, such as its
-// connection to Ryuk. An error is ignored, because release tries again and reports it.
-func terminate(created testcontainers.Container) {
-	ctx, cancel := context.WithTimeout(context.Background(), removeLimit)
-	defer cancel()
-	_ = testcontainers.TerminateContainer(created, testcontainers.StopContext(ctx), testcontainers.StopTimeout(0))
-}
-
-// nopLogger keeps testcontainers-go out of the test's output.
-type nopLogger struct{}
-
-func (nopLogger) Printf(string, ...any) {}

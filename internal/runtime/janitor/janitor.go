@@ -7,11 +7,9 @@ package janitor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"strconv"
 	"sync"
 	"time"
@@ -24,6 +22,8 @@ const restartInterval = time.Second
 type Janitor struct {
 	cancel     context.CancelFunc
 	supervisor sync.WaitGroup
+	// missing says why no janitor could be started.
+	missing error
 }
 
 // ForFolder starts a janitor that removes a folder.
@@ -32,18 +32,6 @@ func ForFolder(dir string) *Janitor { return start(removeFolder, "JANITOR_DIR="+
 // ForProcessGroup starts a janitor that kills a process and, except on Windows, the group that it leads.
 func ForProcessGroup(leader *os.Process) *Janitor {
 	return start(killGroup, "JANITOR_PID="+strconv.Itoa(leader.Pid))
-}
-
-// ForContainers starts a janitor that removes the containers, volumes and networks
-// with a label from the engine at host. It needs the docker or the podman command.
-func ForContainers(host, label string) *Janitor {
-	for _, name := range []string{"docker", "podman"} {
-		if cli, err := exec.LookPath(name); err == nil {
-			return start(removeContainers, "JANITOR_CLI="+cli, "JANITOR_LABEL="+label, "DOCKER_HOST="+host, "DOCKER_CONTEXT=", "CONTAINER_HOST="+host)
-		}
-	}
-	warn(errors.New("found no docker or podman command"))
-	return &Janitor{cancel: func() {}}
 }
 
 // Stop ends the janitor without cleaning up.

@@ -14,8 +14,12 @@ import (
 
 func TestAJanitorThatCannotRunIsReported(t *testing.T) {
 	for cause, begin := range map[string]func() *Janitor{
-		"found no docker or podman command": func() *Janitor { return ForContainers("unix://"+t.TempDir(), "a=b") },
-		"/bin/sh ended with exit status":    func() *Janitor { return start("not ( a script") },
+		"found no docker, podman or curl command": func() *Janitor {
+			j := ForContainers(Engine{Host: "unix://" + t.TempDir()}, "a=b")
+			j.WarnIfMissing()
+			return j
+		},
+		"/bin/sh ended with exit status": func() *Janitor { return start("not ( a script") },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			logged := gbytes.NewBuffer()

@@ -26,6 +26,30 @@ for id in $networks; do
 	cli network rm "$id"
 done
 [ -z "$containers$volumes$networks" ]`
+	// This does the same through the engine's API. ids prints the values of one key in a JSON list.
+	removeContainersWithCurl = `
+api() {
+	path=$1; shift
+	[ -z "$JANITOR_SOCKET" ] || set -- "$@" --unix-socket "$JANITOR_SOCKET" --noproxy '*'
+	[ ! -f "$JANITOR_CERTS/ca.pem" ] || set -- "$@" --cacert "$JANITOR_CERTS/ca.pem"
+	[ ! -f "$JANITOR_CERTS/cert.pem" ] || set -- "$@" --cert "$JANITOR_CERTS/cert.pem" --key "$JANITOR_CERTS/key.pem"
+	"$JANITOR_CLI" --disable --silent --fail $JANITOR_INSECURE "$@" "$JANITOR_URL/$path"
+}
+ids() {
+	found=$(api "$2" --get --data all=1 --data-urlencode "filters={\"$3\":[\"$4\"]}") || return
+	printf '%s\n' "$found" | tr '{,' '\n\n' | sed -n "s/^\"$1\":\"\(.*\)\"}*$/\1/p"
+}
+containers=$(ids Id containers/json label "$JANITOR_LABEL") && volumes=$(ids Name volumes label "$JANITOR_LABEL") &&
+	networks=$(ids Name networks label "$JANITOR_LABEL") || return
+for id in $containers; do api "containers/$id?force=1&v=1" --request DELETE; done
+for id in $volumes; do api "volumes/$id" --request DELETE; done
+for id in $networks; do
+	for attached in $(ids Id containers/json network "$id"); do
+		api "networks/$id/disconnect" --header Content-Type:application/json --data "{\"Container\":\"$attached\",\"Force\":true}"
+	done
+	api "networks/$id" --request DELETE
+done
+[ -z "$containers$volumes$networks" ]`
 )
 
 // shell repeats a script for up to a minute after its input ends. It wants five successes in

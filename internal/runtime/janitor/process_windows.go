@@ -21,6 +21,8 @@ foreach ($id in & $cli network ls --quiet --filter $ours) {
 	$gone = $false; $null = & $cli network rm $id
 }
 $gone -and $LASTEXITCODE -eq 0`
+	// curl cannot reach a named pipe.
+	removeContainersWithCurl = ""
 )
 
 func shell(ctx context.Context, script string) *exec.Cmd {

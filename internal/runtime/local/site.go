@@ -116,6 +116,7 @@ func (s *site) releaseClaim() {
 func (s *site) Agent() *agent.Client            { return s.agent }
 func (s *site) Subnet() kraft.Subnet            { return s.subnet }
 func (*site) Network() (name, host string)      { return "", "" }
+func (*site) OpenNetwork() error                { return nil }
 func (*site) Share(file string) (string, error) { return file, nil }
 func (*site) Lost() <-chan struct{}             { return nil }
 

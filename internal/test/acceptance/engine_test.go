@@ -9,13 +9,11 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -24,10 +22,12 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 
 	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 )
 
 // chosenRuntime starts a cluster to see what Start chooses here, which also warms the cache.
@@ -53,6 +53,13 @@ func onlyOn(t *testing.T, runtime harness.Runtime) {
 	if runtimeUnderTest(t) != runtime {
 		t.Skipf("this is about the %s runtime; set KRAFTCHAOS_RUNTIME=%[1]s to run it", runtime)
 	}
+}
+
+func isPodman(t *testing.T) bool {
+	t.Helper()
+	version, err := openEngine(t).ServerVersion(t.Context(), client.ServerVersionOptions{})
+	expectations(t).Expect(err).NotTo(HaveOccurred())
+	return strings.Contains(fmt.Sprint(version.Components), "Podman")
 }
 
 func openEngine(t *testing.T) *client.Client {
@@ -103,45 +110,16 @@ func TestAWrongImageIsNamed(t *testing.T) {
 	}
 }
 
-func TestAnImageThatCannotBePulledIsNamed(t *testing.T) {
-	onlyOn(t, harness.Docker)
-	for name, up := range map[string]bool{"the registry lacks it": true, "the registry is down": false} {
-		t.Run(name, func(t *testing.T) {
-			registry := httptest.NewServer(http.NotFoundHandler())
-			defer registry.Close()
-			image := registry.Listener.Addr().String() + "/kafka:4.4.0"
-			if !up {
-				registry.Close()
-			}
-			t.Setenv("KRAFTCHAOS_IMAGE", image)
-			expectations(t).Expect(failToStart(t, harness.Config{Runtime: harness.Docker})).
-				To(And(MatchError(harness.ErrNoRuntime), explain("get image "+image, "KRAFTCHAOS_IMAGE")))
-		})
-	}
-}
-
 func TestStopReturnsWhenTheEngineDoesNotKillContainers(t *testing.T) {
 	onlyOn(t, harness.Docker)
-	g, dial := expectations(t), openEngine(t).Dialer()
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "engine"})
-	proxy.Transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
-	engine := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/kill") {
+	g, host := expectations(t), serveSocket(t, engineProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		refused := strings.HasSuffix(r.URL.Path, "/kill")
+		if refused {
 			http.Error(w, "cannot kill the container", http.StatusInternalServerError)
-			return
 		}
-		proxy.ServeHTTP(w, r)
-	})}
-	// The path of t.TempDir is too long for a socket.
-	dir, err := os.MkdirTemp("", "engine")
-	g.Expect(err).NotTo(HaveOccurred())
-	defer os.RemoveAll(dir)
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/socket")
-	g.Expect(err).NotTo(HaveOccurred())
-	go func() { _ = engine.Serve(listener) }()
-	defer engine.Close()
-
-	user := startSubject(t, "passes", map[string]string{"DOCKER_HOST": "unix://" + listener.Addr().String()})
+		return refused
+	}))
+	user := startSubject(t, "passes", map[string]string{"DOCKER_HOST": host})
 	user.awaitClusters(1)
 	g.Expect(user.wait()).To(HaveSuffix(passed))
 	g.Expect(user.all()).To(BeEmpty())
@@ -167,7 +145,16 @@ func TestStopReturnsWhenTheSidecarIsFrozen(t *testing.T) {
 
 func TestTheJanitorDisconnectsTheUsersContainers(t *testing.T) {
 	onlyOn(t, harness.Docker)
-	g, user := expectations(t), startSubject(t, "waits", nil)
+	for _, command := range []string{"docker", "curl"} {
+		t.Run("with "+command, func(t *testing.T) {
+			t.Parallel()
+			killWithAProducerAttached(t, startSubject(t, "uses the network", map[string]string{"PATH": pathWith(t, command)}))
+		})
+	}
+}
+
+func killWithAProducerAttached(t *testing.T, user *subject) {
+	g := expectations(t)
 	user.awaitClusters(1)
 	ours := user.containers()
 	node := ours[slices.IndexFunc(ours, func(c container.Summary) bool { return strings.Contains(c.Command, "kafka.Kafka") })]
@@ -227,4 +214,53 @@ func TestContainersCanReachTheBrokers(t *testing.T) {
 	k.Inject(chaos.Kill(chaos.Node(2)))
 	g.Expect(k.RunTool(harness.Tool{Name: "kafka-topics", Args: []string{"--bootstrap-server", network.Bootstrap[1], "--list"}, Until: refused}).Output).
 		To(ContainSubstring(refused), "a dead broker's bootstrap address refuses containers too")
+}
+
+func TestANodeThatRunsOutOfMemoryIsNamed(t *testing.T) {
+	if onlyOn(t, harness.Docker); isPodman(t) {
+		t.Skip("Podman has no event for this")
+	}
+	host := serveSocket(t, engineProxy(t, editCreate("jvm", func(request *container.CreateRequest) {
+		request.HostConfig.Memory, request.HostConfig.MemorySwap = 24<<20, 24<<20
+	})))
+	t.Setenv("DOCKER_HOST", host)
+	expectations(t).Expect(failToStart(t, oneNode)).To(explain("node 1 was killed for lack of memory", "more memory"))
+}
+
+func TestASidecarThatCannotStart(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	breakSidecar := editCreate("sidecar", func(request *container.CreateRequest) { request.Env = []string{"GOMEMLIMIT=plenty"} })
+	image := strings.TrimSuffix(cmp.Or(os.Getenv("KRAFTCHAOS_IMAGE"), "apache/kafka:{version}"), "{version}")
+	t.Setenv("DOCKER_HOST", serveSocket(t, engineProxy(t, func(w http.ResponseWriter, r *http.Request) bool {
+		// The choice of runtime is open only with the default image, which the engine may not have.
+		r.URL.Path = strings.Replace(r.URL.Path, "apache/kafka:", image, 1)
+		if strings.HasSuffix(r.URL.Path, "/images/create") {
+			http.Error(w, "this test pulls nothing", http.StatusForbidden)
+			return true
+		}
+		return breakSidecar(w, r)
+	})))
+	quoted := And(explain("malformed GOMEMLIMIT", "check that the engine can run containers"), Not(MatchError(harness.ErrNoRuntime)))
+	t.Run("is quoted", func(t *testing.T) {
+		expectations(t).Expect(failToStart(t, harness.Config{Runtime: harness.Docker})).To(quoted)
+	})
+	t.Run("is found by doctor", func(t *testing.T) {
+		expectations(t).Expect(control.Examine(t.Context(), "docker", os.Getenv("KRAFTCHAOS_KAFKA"), openCache(t))).To(ContainElement(HaveField("Problem", quoted)))
+	})
+	t.Setenv("KRAFTCHAOS_RUNTIME", "")
+	t.Setenv("KRAFTCHAOS_IMAGE", "")
+	t.Setenv("KRAFTCHAOS_KAFKA_HOME", "")
+	t.Run("is no reason to skip", func(t *testing.T) {
+		t.Setenv("JAVA_HOME", t.TempDir())
+		expectations(t).Expect(failToStart(t, oneNode)).To(And(quoted, explain("found no Java", "install Java")))
+	})
+	t.Run("gives way to the local runtime", func(t *testing.T) {
+		if _, err := exec.LookPath("mvn"); err != nil {
+			t.Skip("this needs the local runtime too")
+		}
+		g, progress := expectations(t), gbytes.NewBuffer()
+		k := kafkatest.Start(t, harness.Config{Brokers: 1, Progress: progress})
+		g.Expect(k.Harness().Config().Runtime).To(Equal(harness.Local))
+		g.Expect(progress).To(gbytes.Say(`(?s)trying the local runtime, because the docker runtime failed.*malformed GOMEMLIMIT`))
+	})
 }

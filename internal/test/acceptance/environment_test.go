@@ -42,7 +42,7 @@ func explain(cause, next string) types.GomegaMatcher {
 
 func writeProgram(t *testing.T, name, script string) {
 	t.Helper()
-	expectations(t).Expect(errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte("#!/bin/sh\n"+script), 0o755))).To(Succeed())
+	writeFile(t, name, "#!/bin/sh\n"+script)
 }
 
 // bareMachine holds the variables under which there is no engine and no Java.

@@ -24,6 +24,8 @@ type footprint struct {
 	t     *testing.T
 	owner int
 	temp  string
+	// label is the owner as its containers name it.
+	label string
 	// engine is nil on the local runtime.
 	engine *client.Client
 	// volumes remembers each volume seen on its containers, because anonymous volumes have no label.
@@ -31,7 +33,7 @@ type footprint struct {
 }
 
 func footprintOf(t *testing.T, owner int, temp string) *footprint {
-	f := &footprint{t: t, owner: owner, temp: temp}
+	f := &footprint{t: t, owner: owner, temp: temp, label: ownerLabel(owner)}
 	if runtimeUnderTest(t) == harness.Docker {
 		f.engine = openEngine(t)
 	}
@@ -54,9 +56,13 @@ func (f *footprint) processes() map[int]string {
 	return found
 }
 
-func (f *footprint) owned() client.Filters {
+func ownerLabel(pid int) string {
 	machine, _, _ := strings.Cut(janitor.Owner(), ".")
-	return client.Filters{}.Add("label", "kraftchaos.owner="+machine+"."+strconv.Itoa(f.owner))
+	return machine + "." + strconv.Itoa(pid)
+}
+
+func (f *footprint) owned() client.Filters {
+	return client.Filters{}.Add("label", "kraftchaos.owner="+f.label)
 }
 
 func (f *footprint) containers() []container.Summary {

@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/test/acceptance/testdata/userinit"
 )
 
@@ -74,7 +76,7 @@ func TestNothingIsLeftWhenATestProcessDies(t *testing.T) {
 	t.Run("in the middle of a start", func(t *testing.T) {
 		t.Parallel()
 		g, user := expectations(t), startSubject(t, "waits", nil)
-		g.Eventually(user.all).Should(ContainElement(MatchRegexp("^(file|network) ")))
+		g.Eventually(user.all).Should(ContainElement(MatchRegexp("^(file|container|volume) ")))
 		g.Expect(user.process.Kill()).To(Succeed())
 		g.Expect(user.wait()).To(ContainSubstring("exit: signal: killed"))
 		g.Eventually(user.all).Should(BeEmpty())
@@ -127,6 +129,22 @@ func TestTheNextStartSweepsWhatADeadJanitorLeft(t *testing.T) {
 	t.Setenv("TMPDIR", user.temp)
 	g.Expect(kafkatest.Start(t, oneNode).Harness().Stop()).To(Succeed())
 	g.Eventually(user.all).Should(BeEmpty())
+}
+
+func TestALoneVolumeOrNetworkIsSwept(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	g, ended := expectations(t), exec.CommandContext(t.Context(), "true")
+	g.Expect(ended.Run()).To(Succeed())
+	labels := func(owner *footprint, role string) map[string]string {
+		return map[string]string{"kraftchaos.cluster": role + "-" + owner.label, "kraftchaos.owner": owner.label, "kraftchaos.role": role}
+	}
+	dead, remote := footprintOf(t, ended.Process.Pid, t.TempDir()), footprintOf(t, 0, t.TempDir())
+	remote.label = "elsewhere." + dead.label
+	g.Expect(dead.engine.VolumeCreate(t.Context(), client.VolumeCreateOptions{Labels: labels(dead, "sidecar")})).Error().NotTo(HaveOccurred())
+	g.Expect(remote.engine.NetworkCreate(t.Context(), remote.label, client.NetworkCreateOptions{Labels: labels(remote, "clients")})).Error().NotTo(HaveOccurred())
+
+	g.Expect(control.Sweep(t.Context())).Error().NotTo(HaveOccurred())
+	g.Expect(append(dead.all(), remote.all()...)).To(BeEmpty())
 }
 
 func TestANodeThatDiesUnplannedFailsTheTestAtOnce(t *testing.T) {

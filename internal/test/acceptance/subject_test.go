@@ -18,11 +18,13 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 
+	"github.com/kraftchaos/kraftchaos/chaos"
 	"github.com/kraftchaos/kraftchaos/fixtures"
 	"github.com/kraftchaos/kraftchaos/harness"
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/child"
+	"github.com/kraftchaos/kraftchaos/internal/runtime/janitor"
 )
 
 // subjectVariable makes this binary a user's test, in a process that another test watches.
@@ -42,6 +44,22 @@ func awaitParent() {
 var subjects = map[string]func(*testing.T){
 	"passes": func(t *testing.T) {
 		kafkatest.Start(t, oneNode)
+		awaitParent()
+	},
+	"uses the network": func(t *testing.T) {
+		kafkatest.Start(t, oneNode).Network()
+		awaitParent()
+	},
+	"survives a leader crash": func(t *testing.T) {
+		k := kafkatest.Start(t, harness.Config{Brokers: 3})
+		topic := k.CreateTopic(harness.Topic{Partitions: 1, Replicas: 3, MinISR: 2})
+		load := k.Produce(topic, fixtures.Publisher(fixtures.Client(t, k), topic))
+		load.AwaitMoreAcks(100)
+		crash := k.Inject(chaos.Kill(chaos.LeaderOf(topic, 0)))
+		load.AwaitMoreAcks(100)
+		crash.Heal()
+		k.Verify(load.Finish(), check.NoLoss, check.NoDuplicates)
+		fmt.Println("owner", janitor.Owner())
 		awaitParent()
 	},
 	"may skip": func(t *testing.T) { kafkatest.StartOrSkip(t, oneNode) },
