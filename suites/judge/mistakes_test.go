@@ -3,7 +3,6 @@ package judge_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -28,14 +27,10 @@ var _ = Describe("An ordinary mistake", Ordered, ContinueOnFailure, func() {
 
 	// planted runs a story with the mistake and without it.
 	planted := func(mistake string, caughtBy check.Check, summary string, story func(mistaken bool) history.History) {
-		for run := range *runs {
-			name := mistake
-			if *runs > 1 {
-				name += fmt.Sprintf(" (run %d)", run+1)
-			}
+		eachRun(mistake, func(name string) {
 			It(name+" is caught by "+caughtBy.Name, func() { Expect(story(true)).To(Break(caughtBy, summary)) })
 			It(name+", once corrected, holds", func() { Expect(story(false)).To(Uphold(append(everyRecordCheck, caughtBy)...)) })
-		}
+		})
 	}
 
 	planted("acks=1 with a zombie leader", check.NoLoss, `^\d+ of \d+ acknowledged records are missing`, func(mistaken bool) history.History {
@@ -143,18 +138,27 @@ var _ = Describe("An ordinary mistake", Ordered, ContinueOnFailure, func() {
 		topic := k.CreateTopic(harness.Topic{Placement: [][]int{{1, 2}}, MinISR: 1})
 		load := k.Load(topic, workload.Producer{})
 		load.AwaitMoreAcks(20)
-		behind := k.Inject(chaos.CutLink(chaos.Node(2), chaos.Node(1)).Traffic(chaos.Replication))
-		Eventually(func() []int { return k.State().Topic(topic.Name)[0].ISR }).Should(Equal([]int{1}))
-		load.AwaitMoreAcks(20)
-		gone := k.Inject(chaos.Isolate(chaos.Node(1)))
-		Eventually(func() int { return k.State().Topic(topic.Name)[0].Leader }).Should(Equal(harness.NoLeader))
-		if mistaken {
-			k.Inject(chaos.ElectUnclean(topic, 0))
-		}
-		gone.Heal()
-		behind.Heal()
-		k.AwaitHealthy()
-		load.AwaitMoreAcks(20)
+		loseOnlyReplica(k, topic, mistaken, func() { load.AwaitMoreAcks(20) })
 		return load.Finish()
 	})
+
+	cluster := func() *kafkatest.Cluster { return k }
+	Context("in an outside program:", func() { outsideMistakes(cluster) })
+	Context("in a transform:", func() { transformMistakes(cluster) })
 })
+
+// loseOnlyReplica cuts off node 1 while it is the only replica in sync of partition 0, and then heals the cluster.
+func loseOnlyReplica(k *kafkatest.Cluster, topic harness.Topic, electUnclean bool, awaitAcks func()) {
+	behind := k.Inject(chaos.CutLink(chaos.Node(2), chaos.Node(1)).Traffic(chaos.Replication))
+	Eventually(func() []int { return k.State().Topic(topic.Name)[0].ISR }).Should(Equal([]int{1}))
+	awaitAcks()
+	gone := k.Inject(chaos.Isolate(chaos.Node(1)))
+	Eventually(func() int { return k.State().Topic(topic.Name)[0].Leader }).Should(Equal(harness.NoLeader))
+	if electUnclean {
+		k.Inject(chaos.ElectUnclean(topic, 0))
+	}
+	gone.Heal()
+	behind.Heal()
+	k.AwaitHealthy()
+	awaitAcks()
+}

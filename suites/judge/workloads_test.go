@@ -148,18 +148,30 @@ var _ = Describe("A sound application raises no false alarm", Ordered, ContinueO
 			return load.Finish()
 		}
 
-		DescribeTable("equal payloads are not duplicates", func(options ...kgo.Opt) {
+		It("equal payloads of an idempotent producer are not duplicates", func() {
 			topic := k.CreateTopic(harness.Topic{})
 			load := k.Load(topic, workload.FromWire{Client: "program"}, workload.Consumer{})
-			h := loseReply(load, topic, program(topic, same, options...))
+			h := loseReply(load, topic, program(topic, same, kgo.ProducerBatchCompression(kgo.ZstdCompression())))
 			Expect(h).To(Uphold(append(everyRecordCheck, check.ConsistentOffsets, check.AllConsumed)...))
 			Expect(h.Topics[0].Log.Foreign).To(BeZero())
-		},
-			Entry("idempotent, with zstd", kgo.ProducerBatchCompression(kgo.ZstdCompression())),
-			Entry("not idempotent, with gzip", kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.GzipCompression())),
-		)
+		})
 
-		It("but with an id a repeated record is", func() {
+		It("equal payloads without idempotence leave duplicates undecided", func() {
+			topic := k.CreateTopic(harness.Topic{})
+			load := k.Load(topic, workload.FromWire{Client: "program"}, workload.Consumer{})
+			h := loseReply(load, topic, program(topic, same, kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.GzipCompression())))
+			Expect(h).To(Uphold(check.NoLoss, check.InOrder, check.NoPhantoms, check.NoHang, check.ConsistentOffsets, check.AllConsumed))
+			Expect(h.Topics[0].Log.Foreign).To(BeZero())
+			Expect(check.Run(h, check.NoDuplicates)[0]).To(And(HaveField("Status", check.Inconclusive), HaveField("Hint", ContainSubstring("FromWire.Identify"))))
+		})
+
+		It("a unique payload that is sent again is a duplicate, even without an id", func() {
+			topic := k.CreateTopic(harness.Topic{})
+			load := k.Load(topic, workload.FromWire{})
+			Expect(loseReply(load, topic, program(topic, numbered, kgo.DisableIdempotentWrite()))).To(Break(check.NoDuplicates, "^1 of"))
+		})
+
+		It("and so is a repeated id", func() {
 			topic := k.CreateTopic(harness.Topic{})
 			load := k.Load(topic, workload.FromWire{Identify: workload.JSONPath("n").Identify})
 			Expect(loseReply(load, topic, program(topic, numbered, kgo.DisableIdempotentWrite()))).To(Break(check.NoDuplicates, "^1 of"))
