@@ -204,3 +204,16 @@ func BenchmarkHTML(b *testing.B) {
 	b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "x-a-tenth")
 	b.ReportMetric(float64(page.Len())/1e6, "MB/page")
 }
+
+func TestPartitionsThatFailTogetherShareOneOutage(t *testing.T) {
+	h := leaderCrash()
+	for partition := range 40 {
+		outage := h.Outages[0]
+		outage.Partition = &partition
+		h.Outages = append(h.Outages, outage)
+	}
+	page, _ := render(t, runOf(h))
+	g := NewWithT(t)
+	g.Expect(strings.Count(page, "has no leader (and 40 more)")).To(Equal(1))
+	g.Expect(strings.Count(page, `"outage"`)).To(BeNumerically("<", 5))
+}

@@ -106,9 +106,25 @@ func (d *chartBuilder) faults() []lane {
 func (d *chartBuilder) outages() []lane {
 	var intervals []interval
 	inUse := d.topicsInUse()
+	// A broker's partitions become unavailable together, and share one span.
+	alike := map[history.Outage]int{}
+	key := func(o history.Outage) history.Outage {
+		return history.Outage{Topic: o.Topic, Client: o.Client, Begin: o.Begin, End: o.End}
+	}
 	for _, outage := range d.History.Outages {
-		text := outage.Reason
+		alike[key(outage)]++
+	}
+	for _, outage := range d.History.Outages {
+		text, count := outage.Reason, alike[key(outage)]
+		if delete(alike, key(outage)); count > 1 {
+			text += fmt.Sprintf(" (and %d more)", count-1)
+		}
+		if outage.Client != "" {
+			text += ", for " + outage.Client
+		}
 		switch {
+		case count == 0:
+			continue
 		case outage.Topic == "":
 			text = "coordinators: " + text
 		case !inUse(outage.Topic):

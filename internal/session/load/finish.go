@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -189,13 +190,16 @@ func (l *Load) drainTransform(ctx context.Context, t *transform) {
 			}
 		}
 		left := remainder{"the transform to copy the last records to " + t.output.name, len(waiting), l.patience(), l.demand(Deliveries)}
-		for _, at := range waiting {
-			if at.Offset < inTransactions[at.Partition] {
-				left.patience = min(left.patience, certainPatience)
-			} else if at.Offset < onWire[at.Partition] && l.onlyTransformCommits {
-				left.patience = min(left.patience, likelyPatience)
+		positions := slices.Collect(maps.Values(waiting))
+		left.shorten(len(positions), func(i int) time.Duration {
+			switch at := positions[i]; {
+			case at.Offset < inTransactions[at.Partition]:
+				return certainPatience
+			case at.Offset < onWire[at.Partition] && l.onlyTransformCommits:
+				return likelyPatience
 			}
-		}
+			return l.patience()
+		})
 		return []remainder{left}
 	})
 	l.stopWorkers(ctx, "the transform into "+t.output.name, t.workers)

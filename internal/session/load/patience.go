@@ -112,14 +112,27 @@ func groupRemainder(t *history.Topic, g checks.Group, ids int, onWire map[int]in
 			reported[commit.Position.Partition] = commit.Position.Offset
 		}
 	}
-	for _, i := range coverage.Missed {
-		at := t.Log.Entries[i].Position
+	left.shorten(len(coverage.Missed), func(i int) time.Duration {
+		at := t.Log.Entries[coverage.Missed[i]].Position
 		switch passed, committed := coverage.Passed(at), at.Offset < onWire[at.Partition]; {
 		case at.Offset < reported[at.Partition], passed && (committed || g.Late && !g.Shared):
-			left.patience = min(left.patience, certainPatience)
+			return certainPatience
 		case !g.BuiltIn && !g.Shared && (committed || passed && onWire == nil), g.Optional:
-			left.patience = min(left.patience, likelyPatience)
+			return likelyPatience
 		}
-	}
+		return full
+	})
 	return left
+}
+
+// shorten lowers the patience to the longest that any of n records needs. Once one of them will not come, the verdict
+// is settled, and the others get only enough time to keep a backlog from being counted as lost.
+func (r *remainder) shorten(n int, needs func(i int) time.Duration) {
+	least, most := r.patience, time.Duration(0)
+	for i := range n {
+		least, most = min(least, needs(i)), max(most, needs(i))
+	}
+	if least < r.patience {
+		r.patience = min(r.patience, most, likelyPatience)
+	}
 }

@@ -20,6 +20,7 @@ func TestHowLongAGroupIsWaitedFor(t *testing.T) {
 		"it skipped, and has not committed":     {processed: []int{1, 3}, onWire: 1, want: full},
 		"it skipped, and committed":             {processed: []int{1, 3}, onWire: 3, want: certainPatience},
 		"it reported a commit past a record":    {processed: []int{1}, reported: 3, want: certainPatience},
+		"it skipped, and has a backlog too":     {processed: []int{2}, onWire: 2, want: likelyPatience},
 		"it commits ahead of its work":          {processed: []int{1}, onWire: 3, want: likelyPatience},
 		"it skipped, and never commits":         {processed: []int{1, 3}, want: likelyPatience},
 		"it never fetched a record":             {consumer: history.Consumer{Late: true}, processed: []int{1, 3}, want: certainPatience},
