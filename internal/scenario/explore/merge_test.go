@@ -80,7 +80,7 @@ func TestMergeDecides(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, all := NewWithT(t), append(test.second, first)
+			g, all := NewWithT(t), append(slices.Clone(test.second), first)
 			m := Merge(all)
 			g.Expect(m.Outcome).To(Equal(test.outcome))
 			g.Expect(m.Rounds.Held).To(Equal(test.held))
