@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -29,6 +30,9 @@ var (
 	commitTooLarge  = wire.Code(kerr.OffsetMetadataTooLarge.Code)
 	identifiedSends = workload.FromWire{Identify: workload.JSONPath("id").Identify}
 )
+
+// recovery is far longer than a sound client needs. testdata/fatal-error.yaml has it too.
+const recovery = 10 * time.Second
 
 // wireRun is one run of the outside program, judged from the wire.
 type wireRun struct {
@@ -129,6 +133,10 @@ func outsideMistakes(cluster func() *kafkatest.Cluster) {
 		})
 	}
 
+	lost := func(r *wireRun) string {
+		acknowledged := r.printed.named(sent).values()
+		return fmt.Sprintf(`^%d of %d acknowledged records are missing`, countMissing(acknowledged, r.logged), len(acknowledged))
+	}
 	repeated := func(r *wireRun) string {
 		return fmt.Sprintf(`^%d of %d records are in \S+ more than once`, countRepeated(r.logged), len(r.logged)) + byCulprit
 	}
@@ -136,6 +144,19 @@ func outsideMistakes(cluster func() *kafkatest.Cluster) {
 	refuse := func(r *wireRun, api wire.API, code wire.Code, times int) {
 		cluster().Inject(chaos.Error(api, code).Client(culprit).Topic(r.topic).Times(times)).AwaitHits(times)
 	}
+
+	planted("acks=1 with a zombie leader", wireMistake{
+		mode: "acks", caughtBy: check.NoLoss,
+		steps: func(r *wireRun, _ bool) {
+			k := cluster()
+			zombie := k.Inject(chaos.Isolate(chaos.LeaderOf(r.topic, 0)).Traffic(chaos.Controller, chaos.Replication))
+			Eventually(k.PollLeader(r.topic, 0)).ShouldNot(Equal(zombie.Node()))
+			zombie.Heal()
+			k.AwaitHealthy()
+			r.awaitMore(sent, 15)
+		},
+		verdict: func(r *wireRun) string { return lost(r) + byCulprit },
+	}, specs.Slow)
 
 	planted("a retry without idempotence after a lost reply", wireMistake{
 		mode: "idempotence", caughtBy: check.NoDuplicates, verdict: repeated,
@@ -159,6 +180,41 @@ func outsideMistakes(cluster func() *kafkatest.Cluster) {
 			r.awaitMore(sent, 15)
 		},
 	})
+
+	planted("an unclean election", wireMistake{
+		mode: "sound", topic: harness.Topic{Placement: [][]int{{1, 2}, {2, 3}, {3, 2}}, MinISR: 1}, caughtBy: check.NoLoss,
+		steps: func(r *wireRun, mistaken bool) {
+			loseOnlyReplica(cluster(), r.topic, mistaken, func() { r.awaitMore(sent, 15) })
+		},
+		verdict: func(r *wireRun) string { return lost(r) + `(?s).*\nby .*` + culprit },
+	}, specs.Slow)
+
+	// outlast lets a producer that never recovers exceed the limit.
+	outlast := func(r *wireRun, mistaken bool) {
+		if mistaken {
+			r.awaitMore(failed, 1)
+			time.Sleep(recovery + time.Second)
+		} else {
+			r.awaitMore(sent, 15)
+		}
+	}
+	planted("a producer that never finds one partition's new leader", wireMistake{
+		mode: "stale-leader", caughtBy: check.RecoversWithin(recovery),
+		steps: func(r *wireRun, mistaken bool) {
+			cluster().Inject(chaos.MoveLeader(r.topic, 1))
+			outlast(r, mistaken)
+		},
+		verdict: func(*wireRun) string { return `^client shop to \S+ made no progress .* on partition 1` },
+	}, specs.Slow)
+
+	planted("a dead producer beside a live one", wireMistake{
+		mode: "fatal-error", caughtBy: check.RecoversWithin(recovery),
+		steps: func(r *wireRun, mistaken bool) {
+			refuse(r, wire.Produce, invalidRecord, 1)
+			outlast(r, mistaken)
+		},
+		verdict: func(*wireRun) string { return `^client shop to \S+ made no progress` },
+	}, specs.Slow)
 
 	planted("a send that is given up", wireMistake{
 		mode: "give-up", caughtBy: check.NoFailedSends,

@@ -84,6 +84,10 @@ var _ = Describe("An ordinary mistake that only a program's reports show:", Orde
 		return fmt.Sprintf(`^%d records in orders were first processed by .*the program`, late)
 	})
 
+	planted("a dead producer beside a live one", "fatal-error.yaml", "producer", "fatal-error", check.RecoversWithin(recovery), func(commandRun) string {
+		return `^(client shop|the program) to orders made no progress`
+	})
+
 	planted("a swallowed commit error", "commit-error.yaml", "producer", "commit-error", check.NoLoss, func(commandRun) string {
 		return fmt.Sprintf(`^%d acknowledged records are in aborted transactions`, 2*partitions) + byCulprit
 	})

@@ -105,6 +105,14 @@ func transformMistakes(cluster func() *kafkatest.Cluster) {
 			Expect(h).To(And(Break(check.AtomicTransactions, summary), Break(check.ExactlyOnce, summary)))
 		})
 	})
+	eachRun("committing offsets although the output was aborted", func(name string) {
+		It(name+" is caught by atomic-transactions and exactly-once", specs.Slow, func() {
+			var dropped atomic.Int64
+			h, _, _ := run(copier{commitAfterAbort: true, dropped: &dropped})
+			Expect(h).To(Break(check.AtomicTransactions, fmt.Sprintf(`^%d records of \S+ were committed as read, but their output`, dropped.Load())))
+			Expect(h).To(Break(check.ExactlyOnce, `records of \S+ never reached`))
+		})
+	})
 	eachRun("either mistake", func(name string) {
 		It(name+", once corrected, holds", func() {
 			h, input, output := run(copier{})
