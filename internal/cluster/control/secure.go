@@ -23,12 +23,12 @@ func (c *Cluster) createSecrets() error {
 	if _, host := c.site.Network(); host != "" {
 		hosts = append(hosts, host)
 	}
-	realm, err := secure.New(c.topology.Secrets.Options, hosts...)
+	secrets, err := secure.New(c.topology.Secrets.Options, hosts...)
 	if err != nil {
 		return fmt.Errorf("make certificates: %w", err)
 	}
-	if c.topology.Secrets = realm; realm.TLS {
-		c.tap.Secure(tap.TLS{Front: realm.Front(), Back: realm.Back})
+	if c.topology.Secrets = secrets; secrets.TLS {
+		c.tap.Secure(tap.TLS{Front: secrets.Front(), Back: secrets.Back})
 	}
 	return nil
 }
@@ -39,8 +39,8 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 	if c.loginsStored.Load() {
 		return nil // A broker that restarts reads them before it serves.
 	}
-	realm := c.Topology().Secrets
-	request, err := realm.ScramRequest()
+	secrets := c.Topology().Secrets
+	request, err := secrets.ScramRequest()
 	if request == nil {
 		return err
 	}
@@ -51,9 +51,9 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 		return err
 	})
 	for _, broker := range brokers {
-		for user := range realm.Identities {
+		for user := range secrets.Identities {
 			if err == nil {
-				err = c.Await(ctx, fmt.Sprintf("node %d to let %s log in", broker, user), func(ctx context.Context) error { return c.logIn(ctx, realm, broker, user) })
+				err = c.Await(ctx, fmt.Sprintf("node %d to let %s log in", broker, user), func(ctx context.Context) error { return c.logIn(ctx, secrets, broker, user) })
 			}
 		}
 	}
@@ -62,16 +62,16 @@ func (c *Cluster) awaitLogins(ctx context.Context, brokers []int) error {
 }
 
 // logIn bypasses the tap, so that the login is not in the trace.
-func (c *Cluster) logIn(ctx context.Context, realm secure.Secrets, broker int, user string) error {
+func (c *Cluster) logIn(ctx context.Context, secrets secure.Secrets, broker int, user string) error {
 	address := c.Subnet().Real(broker, kraft.ClientListener)
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.DisableClientMetrics(),
-		kgo.SASL(secure.Mechanism(realm.SASL, user, realm.Identities[user].Password)),
+		kgo.SASL(secure.Mechanism(secrets.SASL, user, secrets.Identities[user].Password)),
 		kgo.Dialer(func(ctx context.Context, _, _ string) (net.Conn, error) {
 			connection, err := c.site.Dial(ctx, address)
-			if err != nil || !realm.TLS {
+			if err != nil || !secrets.TLS {
 				return connection, err
 			}
-			return tls.Client(connection, realm.Back(user)), nil
+			return tls.Client(connection, secrets.Back(user)), nil
 		}))
 	if err != nil {
 		return await.Final(err)
