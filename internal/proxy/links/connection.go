@@ -74,17 +74,3 @@ func (c *connection) readUntil(a, b <-chan struct{}, limit int) ([]byte, error) 
 	<-interrupted
 	return read, c.source.SetReadDeadline(time.Time{})
 }
-
-// sink is the socket that a pipeline writes to. toxiproxy closes it when a
-// write fails and then stops draining the pipeline, so the toxic has to watch for that.
-type sink struct {
-	socket *net.TCPConn
-	closed chan struct{}
-}
-
-func (o sink) Write(p []byte) (int, error) { return o.socket.Write(p) }
-
-func (o sink) Close() error {
-	defer close(o.closed)
-	return o.socket.Close()
-}

@@ -6,51 +6,32 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"sync"
-
-	toxiproxy "github.com/Shopify/toxiproxy/v2"
-	"github.com/Shopify/toxiproxy/v2/stream"
 
 	"github.com/kraftchaos/kraftchaos/internal/proxy/accept"
 )
 
-// link is one toxiproxy proxy. It accepts and dials by itself and hands the
+// link is one proxy. It accepts and dials by itself and hands the
 // sockets to toxiproxy's pipelines, because toxiproxy's own accept loop dials
 // through a cut, blocks while it dials, and cannot reset an open connection.
 type link struct {
 	route    Route
-	server   *toxiproxy.ApiServer
-	proxy    *toxiproxy.Proxy
 	workers  *sync.WaitGroup
 	up, down *direction
-	toxics   map[stream.Direction]*switchToxic
 
 	mu          sync.Mutex
 	listener    net.Listener // nil while refusing
 	connections map[*connection]struct{}
 }
 
-func newLink(server *toxiproxy.ApiServer, route Route, workers *sync.WaitGroup) (*link, error) {
-	l := &link{
+func newLink(route Route, workers *sync.WaitGroup) *link {
+	return &link{
 		route:       route,
-		server:      server,
-		proxy:       toxiproxy.NewProxy(server, route.Listen, route.Listen, route.Upstream),
 		workers:     workers,
 		up:          newDirection(route.From, route.To, route.Class, true),
 		down:        newDirection(route.To, route.From, route.Class, false),
-		toxics:      map[stream.Direction]*switchToxic{},
 		connections: map[*connection]struct{}{},
 	}
-	for _, side := range []stream.Direction{stream.Upstream, stream.Downstream} {
-		spec := fmt.Sprintf(`{"type": %q, "stream": %q}`, toxicType, side)
-		added, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(spec))
-		if err != nil {
-			return nil, fmt.Errorf("add the toxic to link %s: %w", route.Listen, err)
-		}
-		l.toxics[side] = added.Toxic.(*switchToxic)
-	}
-	return l, nil
 }
 
 func (l *link) directions() []*direction { return []*direction{l.up, l.down} }
@@ -124,18 +105,9 @@ func (l *link) serve(c *connection) {
 		return
 	}
 	var pipes sync.WaitGroup
-	pipes.Add(2)
-	l.startPipe(stream.Upstream, newPipe(l.up, c, pipes.Done), io.MultiReader(bytes.NewReader(early), c.source), c.destination)
-	l.startPipe(stream.Downstream, newPipe(l.down, c, pipes.Done), c.destination, c.source)
+	pipes.Go(func() { newPipe(l.up, c).run(io.MultiReader(bytes.NewReader(early), c.source), c.destination) })
+	pipes.Go(func() { newPipe(l.down, c).run(c.destination, c.source) })
 	pipes.Wait()
-}
-
-func (l *link) startPipe(side stream.Direction, p *pipe, from io.Reader, to *net.TCPConn) {
-	// toxiproxy asks the toxic for the connection's state from within StartLink.
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.toxics[side].next = p
-	l.proxy.Toxics.StartLink(l.server, fmt.Sprintf("%p", p), from, sink{to, p.sinkClosed}, side)
 }
 
 // holdHandshake delays dialling the destination for as long as a cut lasts,

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	toxiproxy "github.com/Shopify/toxiproxy/v2"
-	"github.com/rs/zerolog"
 )
 
 // BusyWindow is how recently a link must have carried bytes to count as busy.
@@ -26,7 +23,6 @@ type Route struct {
 
 // Mesh holds the links of one cluster. No method waits for a peer.
 type Mesh struct {
-	server  *toxiproxy.ApiServer
 	workers sync.WaitGroup
 
 	mu     sync.Mutex
@@ -41,9 +37,8 @@ var errClosed = errors.New("the links are closed")
 // NewMesh reticker a mesh with no links.
 func NewMesh() *Mesh {
 	return &Mesh{
-		server: toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()),
-		links:  map[Route]*link{},
-		rules:  map[RuleID]*activeRule{},
+		links: map[Route]*link{},
+		rules: map[RuleID]*activeRule{},
 	}
 }
 
@@ -55,14 +50,9 @@ func (m *Mesh) Connect(routes []Route) error {
 		return errClosed
 	}
 	for _, route := range routes {
-		if m.links[route] != nil {
-			continue
+		if m.links[route] == nil {
+			m.links[route] = newLink(route, &m.workers)
 		}
-		opened, err := newLink(m.server, route, &m.workers)
-		if err != nil {
-			return err
-		}
-		m.links[route] = opened
 	}
 	return m.refresh()
 }

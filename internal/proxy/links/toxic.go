@@ -1,6 +1,7 @@
 package links
 
 import (
+	"io"
 	"math/rand/v2"
 	"time"
 
@@ -9,7 +10,6 @@ import (
 )
 
 const (
-	toxicType = "kraftchaos"
 	// maxHeldBytes acts as a TCP window: beyond it the sender blocks.
 	maxHeldBytes = 4 << 20
 	// sliceGap keeps the receiver from reading several slices at once.
@@ -18,28 +18,28 @@ const (
 	rateSteps = 50
 )
 
-func init() { toxics.Register(toxicType, new(switchToxic)) }
-
-// switchToxic is the one toxic on each direction of a link. It is never updated
-// or removed, as toxiproxy can hang on that; the direction's condition switches it.
-type switchToxic struct {
-	next *pipe
+// run copies a stream through a toxiproxy pipeline whose only toxic is p. It does not use toxiproxy's
+// root package, which would add a web server's and Prometheus' modules to every user's go.mod.
+func (p *pipe) run(from io.Reader, to io.WriteCloser) {
+	input, output := make(chan *stream.StreamChunk), make(chan *stream.StreamChunk)
+	go func() {
+		defer close(input)
+		_, _ = io.Copy(stream.NewChanWriter(input), from)
+	}()
+	go func() {
+		defer close(p.sinkClosed)
+		defer to.Close()
+		_, _ = io.Copy(to, stream.NewChanReader(output))
+	}()
+	toxics.NewToxicStub(input, output).Run(&toxics.ToxicWrapper{Toxic: p, Toxicity: 1})
 }
 
-// NewState implements toxics.StatefulToxic.
-func (t *switchToxic) NewState() any {
-	p := t.next
-	t.next = nil
-	return p
-}
-
-// Pipe implements toxics.Toxic.
-func (*switchToxic) Pipe(stub *toxics.ToxicStub) {
-	p := stub.State.(*pipe)
-	defer p.done()
+// Pipe implements toxics.Toxic. The toxic is never updated or removed, as toxiproxy can
+// hang on that; the direction's condition switches it.
+func (p *pipe) Pipe(stub *toxics.ToxicStub) {
 	p.forward(stub)
 	stub.Close()
-	// The stages before this one block unless they are drained.
+	// The reader blocks unless it is drained.
 	for range stub.Input {
 	}
 	<-p.sinkClosed
@@ -57,8 +57,8 @@ type packet struct {
 type pipe struct {
 	direction  *direction
 	connection *connection
+	// sinkClosed is closed once nothing reads the pipeline, as after a failed write.
 	sinkClosed chan struct{}
-	done       func()
 
 	queue     []packet
 	heldBytes int
@@ -69,8 +69,8 @@ type pipe struct {
 	pacedBy    *condition
 }
 
-func newPipe(d *direction, c *connection, done func()) *pipe {
-	return &pipe{direction: d, connection: c, sinkClosed: make(chan struct{}), done: done}
+func newPipe(d *direction, c *connection) *pipe {
+	return &pipe{direction: d, connection: c, sinkClosed: make(chan struct{})}
 }
 
 // forward passes packets on, as the condition allows, until the stream or the connection ends.
