@@ -171,6 +171,7 @@ func TestAFaultMustTouchTheClientUnderTest(t *testing.T) {
 		"its partition":                 {steady(both, onPartitions(1)), []int{1, 2}, history.Scope{Topic: "in", Partitions: []int{1}}, ""},
 		"another partition":             {steady(both, onPartitions(1)), []int{1, 2}, history.Scope{Topic: "in", Partitions: []int{0}}, "did not use the partition"},
 		"after it had ended":            {steady(both, func(s *history.Send) bool { return s.Producer == 2 || s.Begin < time.Second }), []int{1}, history.Scope{}, "nothing was sent around .* by client shop"},
+		"its group's offsets":           {consuming(), []int{5}, history.Scope{Topic: "__consumer_offsets", Partitions: []int{0}}, ""},
 		"its coordinator":               {consuming(), []int{5}, history.Scope{Group: "billing"}, ""},
 		"another group's coordinator":   {consuming(), []int{4}, history.Scope{Group: "audit"}, "a group that group billing is not in"},
 		"the same, and it is a leader":  {consuming(), []int{1}, history.Scope{Group: "audit"}, ""},

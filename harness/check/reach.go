@@ -86,6 +86,9 @@ func (r reach) misses(s subject) string {
 		}
 		return fmt.Sprintf("nothing was sent around %q by %s; keep it running, and await more acknowledgements after injecting the fault", spelling, s.name)
 	}
+	if strings.HasPrefix(scope.Topic, "__") && (s.consumes || len(s.topic.Transactions) > 0) {
+		return "" // It may have moved the client's coordinator.
+	}
 	if scope.Topic != "" {
 		if s.busy(r.fault, func(topic string, partition int) bool {
 			return topic == scope.Topic && (len(scope.Partitions) == 0 || partition == checks.AnyPartition || slices.Contains(scope.Partitions, partition))

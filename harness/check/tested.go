@@ -68,7 +68,7 @@ func judgeRun(h history.History) Finding {
 		return inconclusive(whyIdle)
 	}
 	for i, s := range subjects {
-		if len(faults) > 0 && !touched[i] {
+		if len(faults) > 0 && !touched[i] && !s.builtIn {
 			finding = finding.without(fmt.Sprintf("how %s copes with a fault, as none touched it", s.name))
 		}
 	}

@@ -34,7 +34,7 @@ type Mesh struct {
 
 var errClosed = errors.New("the links are closed")
 
-// NewMesh reticker a mesh with no links.
+// NewMesh returns a mesh with no links.
 func NewMesh() *Mesh {
 	return &Mesh{
 		links: map[Route]*link{},
@@ -57,7 +57,7 @@ func (m *Mesh) Connect(routes []Route) error {
 	return m.refresh()
 }
 
-// Apply puts a rule in force. It affects all bytes that are sent after Apply reticker.
+// Apply puts a rule in force. It affects all bytes that are sent after Apply returns.
 func (m *Mesh) Apply(rule Rule) (RuleID, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

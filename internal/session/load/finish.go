@@ -183,9 +183,13 @@ func (l *Load) drainTransform(ctx context.Context, t *transform) {
 		inTransactions, onWire := t.committed(), l.commits.of(l.topic.Name, "")
 		bounded, cancel := context.WithTimeout(ctx, outagePatience)
 		defer cancel()
-		contents, _ := l.env.Cluster.Read(bounded, t.output.name) // After an error it is empty, and so no progress.
+		contents, err := l.env.Cluster.Read(bounded, t.output.name) // After an error it is empty, and so no progress.
+		// A commit is answered before its markers are written.
+		settled := err == nil
 		for _, record := range contents.Records {
-			if record.Transaction != harness.Open && record.Transaction != harness.Aborted {
+			if record.Transaction == harness.Open {
+				settled = false
+			} else if record.Transaction != harness.Aborted {
 				delete(waiting, l.identifier.identify(fromLog(record)))
 			}
 		}
@@ -193,6 +197,7 @@ func (l *Load) drainTransform(ctx context.Context, t *transform) {
 		positions := slices.Collect(maps.Values(waiting))
 		left.shorten(len(positions), func(i int) time.Duration {
 			switch at := positions[i]; {
+			case !settled:
 			case at.Offset < inTransactions[at.Partition]:
 				return certainPatience
 			case at.Offset < onWire[at.Partition] && l.onlyTransformCommits:

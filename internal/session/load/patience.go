@@ -32,8 +32,9 @@ type remainder struct {
 
 // countdown decides when to stop waiting for one remainder.
 type countdown struct {
-	least int
-	// progressed is when the count last fell. served and blocked are when the cluster last could and could not serve.
+	least    int
+	patience time.Duration
+	// progressed is when the count or the patience last fell. served and blocked are when the cluster last could and could not serve.
 	progressed, served, blocked time.Time
 	done, announced             bool
 	// stuck is whether patience ran out although the cluster could serve all that time.
@@ -46,9 +47,11 @@ func newCountdown(now time.Time) *countdown {
 
 // update takes the present remainder. timeout bounds the wait on a cluster that comes and goes.
 func (c *countdown) update(now time.Time, left remainder, blocked bool, timeout time.Duration) {
-	if left.count < c.least {
-		c.least, c.progressed = left.count, now
+	// A shorter patience counts from when its reason was seen, since what a commit covers may only just be arriving.
+	if left.count < c.least || left.patience < c.patience {
+		c.least, c.progressed = min(c.least, left.count), now
 	}
+	c.patience = left.patience
 	if blocked {
 		c.blocked = now
 	} else {

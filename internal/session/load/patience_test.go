@@ -67,3 +67,14 @@ func TestAWaitEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestAShorterPatienceCountsFromWhenItFell(t *testing.T) {
+	start := time.Now()
+	wait := newCountdown(start)
+	for second, patience := range []time.Duration{time.Minute, time.Minute, time.Minute, time.Minute, certainPatience, certainPatience, certainPatience, certainPatience} {
+		wait.update(start.Add(time.Duration(second)*time.Second), remainder{count: 1, patience: patience}, false, time.Minute)
+		if wait.done != (second == 7) {
+			t.Fatalf("after %d s, done is %t", second, wait.done)
+		}
+	}
+}
