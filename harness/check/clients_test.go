@@ -268,6 +268,17 @@ func TestEachReaderOfAProgramIsJudgedByItself(t *testing.T) {
 	expect(t, h, check.AllConsumed, check.Inconclusive, "no leader")
 }
 
+func TestTheReportsOfAProgramWithSeveralReadersAreStillInOrder(t *testing.T) {
+	reports := history.Consumer{Group: "the program (as it reports)", Late: true, Ambiguous: true}
+	h := addGroup(steady([]history.Producer{builtIn}, nil), reports, nil)
+	in := &h.Topics[0]
+	// One reader starts at the latest offset, and another then reports everything.
+	in.Deliveries = slices.Concat(in.Deliveries[300:], in.Deliveries)
+	expect(t, h, check.ProcessedInOrder, check.Held, "")
+	in.Deliveries = in.Deliveries[:999]
+	expect(t, h, check.ProcessedInOrder, check.Broken, "^300 records")
+}
+
 func TestEqualRecordsOnTheWire(t *testing.T) {
 	equal := func(ids ...int) history.History {
 		h := onWire(steady([]history.Producer{shop}, nil))

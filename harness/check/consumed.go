@@ -134,9 +134,11 @@ func judgeProcessingOrder(h history.History, t *history.Topic) (worst Finding) {
 	}
 	equal := equalPayloads(known.source)
 	for _, g := range checks.Groups(t) {
-		if g.Shared || g.Program || g.Ambiguous {
+		if g.Shared || g.Program || g.Ambiguous && g.FromWire {
 			continue
 		}
+		// A client may fetch, and then seek to its real start. Several readers that all report may each have their own.
+		mayStartEarlier := g.FromWire || g.Ambiguous && oftenRepeated(t, g)
 		var late offences
 		seen, furthest, first, compared := make([]bool, len(places)), map[int]*history.Entry{}, map[int]int64{}, false
 		for i := range t.Deliveries {
@@ -153,7 +155,7 @@ func judgeProcessingOrder(h history.History, t *history.Topic) (worst Finding) {
 			switch compared = compared || ahead != nil; {
 			case ahead == nil || ahead.Position.Offset < entry.Position.Offset:
 				furthest[entry.Position.Partition] = entry
-			case !g.FromWire || entry.Position.Offset > first[entry.Position.Partition]: // A client may fetch, and then seek to its real start.
+			case !mayStartEarlier || entry.Position.Offset > first[entry.Position.Partition]:
 				late.add(d.At, func() string {
 					return fmt.Sprintf("#%d at %s came after #%d at offset %d", entry.ID, place(t, entry.Position), ahead.ID, ahead.Position.Offset)
 				})
@@ -167,6 +169,17 @@ func judgeProcessingOrder(h history.History, t *history.Topic) (worst Finding) {
 		worst = held
 	}
 	return ifRead(t, worst)
+}
+
+// oftenRepeated reports whether a quarter or more of a group's deliveries repeat an earlier one.
+func oftenRepeated(t *history.Topic, g checks.Group) bool {
+	ids, deliveries := map[int]bool{}, 0
+	for i := range t.Deliveries {
+		if d := &t.Deliveries[i]; g.Has(d.Consumer) {
+			ids[d.ID], deliveries = true, deliveries+1
+		}
+	}
+	return 4*len(ids) <= 3*deliveries
 }
 
 // judgeRewinds blames only the member that made a commit, and those that began after it.
