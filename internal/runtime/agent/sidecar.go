@@ -63,6 +63,7 @@ func runSidecar(owner io.ReadWriteCloser) error {
 			_ = writeLine(connection, answer)
 		}
 	})
+	outliveNodes()
 	return nil
 }
 

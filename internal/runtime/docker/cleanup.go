@@ -143,6 +143,9 @@ func sweep(ctx context.Context, engine *client.Client) error {
 	return err
 }
 
+// endedStates includes two that only Podman has.
+var endedStates = []container.ContainerState{container.StateExited, container.StateRemoving, container.StateDead, "stopping", "stopped"}
+
 func deadClusters(ctx context.Context, engine *client.Client) ([]string, error) {
 	ours := withLabel(labelCluster)
 	// Containers are listed last, so that the list has the sidecar of any network that is in use.
@@ -172,7 +175,7 @@ func deadClusters(ctx context.Context, engine *client.Client) ([]string, error) 
 	// A sidecar lives exactly as long as its owner, even if the owner is on another machine.
 	for _, c := range containers.Items {
 		if c.Labels[labelRole] == roleSidecar && c.State != container.StateCreated {
-			dead[c.Labels[labelCluster]] = c.State == container.StateExited || janitor.Gone(c.Labels[labelOwner])
+			dead[c.Labels[labelCluster]] = slices.Contains(endedStates, c.State) || janitor.Gone(c.Labels[labelOwner])
 		}
 	}
 	maps.DeleteFunc(dead, func(_ string, gone bool) bool { return !gone })

@@ -181,7 +181,7 @@ func (s *site) Share(file string) (string, error) {
 	return path.Join(agent.SidecarDir, name), nil
 }
 
-// Close ends the sidecar first, because the kernel then kills every JVM in its PID namespace.
+// Close ends the sidecar first, because it then kills every JVM in its PID namespace.
 func (s *site) Close() error {
 	s.network.Do(func() {})
 	if s.sidecar != nil {

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -163,10 +164,13 @@ func TestATestInAContainer(t *testing.T) {
 
 	g.Expect(engine.ContainerKill(t.Context(), created.ID, client.ContainerKillOptions{Signal: "KILL"})).Error().NotTo(HaveOccurred())
 	g.Eventually(inside.running).Should(BeEmpty())
-	if !isPodman(t) {
-		g.Eventually(inside.all).Should(Or(BeEmpty(), ConsistOf(HavePrefix("network "))))
+	if isPodman(t) {
+		// Podman keeps a named volume, and a sweep takes one from another machine only after an hour.
+		g.Eventually(inside.containers).Should(BeEmpty())
+		named := slices.IndexFunc(inside.volumes, func(name string) bool { return strings.HasPrefix(name, "kraftchaos-") })
+		g.Expect(engine.VolumeRemove(t.Context(), inside.volumes[named], client.VolumeRemoveOptions{})).Error().NotTo(HaveOccurred())
 	}
-	t.Log("left for the next start:", inside.all())
+	g.Eventually(inside.all).Should(Or(BeEmpty(), ConsistOf(HavePrefix("network "))))
 	g.Expect(control.Sweep(t.Context())).Error().NotTo(HaveOccurred())
 	g.Expect(inside.all()).To(BeEmpty())
 }
