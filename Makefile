@@ -8,7 +8,7 @@ VERSIONS ?= 4.4 4.3 4.2 4.1 4.0
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ACTIONLINT ?= go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 
-# kraftchaos cleans up without Ryuk, whose image a machine with no registry cannot pull.
+# An example starts a container of its own, and a machine with no registry cannot pull Ryuk for it.
 export TESTCONTAINERS_RYUK_DISABLED ?= true
 
 # If make images has built local images, the tests use them and need no registry.
@@ -27,7 +27,7 @@ tags = defects,clients,soak
 .PHONY: help test test-all test-parallel test-matrix test-judge fuzz test-defects clients track-record test-downstream bench lint check-api record-api images
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run the unit tests and the suites, on Docker if it is available and otherwise on a local JVM
 	go build $(race) ./...
@@ -66,6 +66,24 @@ track-record: ## Reproduce the real bugs of docs/track-record.md; needs a C comp
 
 test-downstream: ## Run the examples as a user would: outside this checkout, plain and vendored
 	sh examples/test-downstream.sh $(race) $(ARGS)
+
+.PHONY: test-jre21 test-podman test-dockerd
+PODMAN ?= podman
+DOCKERD ?= dockerd
+engine_tests = $(go_test) -short ./internal/test/acceptance
+
+test-jre21: ## Run the README's test on an image with Java 21, as the official one has; set JDK21 to that JDK's folder
+	@grep -qs '^JAVA_VERSION="21' "$(JDK21)/release" || { echo "set JDK21 to the folder of a JDK 21"; exit 1; }
+	JAVA_HOME="$(JDK21)" go run ./docker/offline-image -name kraftchaos-kafka-jre21
+	KRAFTCHAOS_RUNTIME=docker KRAFTCHAOS_IMAGE='kraftchaos-kafka-jre21:{version}' $(engine_tests) -run '^TestATestInAContainer$$'
+
+test-podman: ## Run the acceptance tests on a Podman of their own; needs root and make images; PODMAN is the program
+	go mod download
+	internal/test/acceptance/with-engine.sh "$(PODMAN)" $(engine_tests)
+
+test-dockerd: ## The same on a current Docker, with the containerd store; DOCKERD is the program
+	go mod download
+	internal/test/acceptance/with-engine.sh "$(DOCKERD)" $(engine_tests)
 
 .PHONY: test-search test-calm test-installed dist cross-compile
 

@@ -1,14 +1,15 @@
 // Command offline-image builds Kafka images on a machine that can reach no image registry.
 //
-//	go run ./docker/offline-image [VERSION...]
+//	go run ./docker/offline-image [-name NAME] [VERSION...]
 //
-// Each is named kraftchaos-kafka:VERSION and has the official image's layout, user and
-// volumes, but no shell. It needs Linux, a JDK, Maven, ldd, tar and the docker command.
+// Each is named NAME:VERSION and has the official image's layout, user and volumes, but no
+// shell. Its Java is linked from JAVA_HOME. It needs Linux, a JDK, Maven, ldd, tar and the docker command.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,13 +25,15 @@ import (
 const javaModules = "java.se,jdk.unsupported,jdk.management,jdk.management.agent,jdk.crypto.ec,jdk.naming.dns,jdk.zipfs"
 
 func main() {
-	if err := buildAll(context.Background(), os.Args[1:]); err != nil {
+	name := flag.String("name", "kraftchaos-kafka", "the images' repository")
+	flag.Parse()
+	if err := buildAll(context.Background(), *name, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "offline-image:", err)
 		os.Exit(1)
 	}
 }
 
-func buildAll(ctx context.Context, versions []string) error {
+func buildAll(ctx context.Context, name string, versions []string) error {
 	cached, err := cache.Open(os.Stderr)
 	if err != nil {
 		return err
@@ -47,15 +50,14 @@ func buildAll(ctx context.Context, versions []string) error {
 		if err != nil {
 			return err
 		}
-		if err := build(ctx, host.JavaHome(), kafka); err != nil {
+		if err := build(ctx, name+":"+kafka.Version, host.JavaHome(), kafka); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func build(ctx context.Context, javaHome string, kafka runtime.Kafka) error {
-	image := "kraftchaos-kafka:" + kafka.Version
+func build(ctx context.Context, image, javaHome string, kafka runtime.Kafka) error {
 	if _, err := run(ctx, "docker", "image", "inspect", image); err == nil {
 		return nil
 	}

@@ -3,10 +3,13 @@
 package acceptance
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	goruntime "runtime"
 	"strings"
 	"testing"
@@ -51,6 +54,20 @@ func refuseLayer(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serveRegistry listens on loopback. Podman speaks plain HTTP only to an address in its configuration.
+func serveRegistry(t *testing.T, registry http.HandlerFunc) *httptest.Server {
+	address := os.Getenv("KRAFTCHAOS_TEST_REGISTRY")
+	if address == "" && isPodman(t) {
+		t.Skip("make test-podman runs this")
+	}
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", cmp.Or(address, "127.0.0.1:0"))
+	expectations(t).Expect(err).NotTo(HaveOccurred())
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: registry}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server
+}
+
 func imageAt(registry *httptest.Server) string {
 	return registry.Listener.Addr().String() + "/kafka:4.4.0"
 }
@@ -68,8 +85,7 @@ func TestAnImageThatCannotBePulledIsNamed(t *testing.T) {
 		"the registry refuses a layer": {refuseLayer, "this layer is blocked|403"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			registry := httptest.NewServer(c.registry)
-			defer registry.Close()
+			registry := serveRegistry(t, c.registry)
 			if c.registry == nil {
 				registry.Close()
 			}
@@ -82,8 +98,7 @@ func TestAnImageThatCannotBePulledIsNamed(t *testing.T) {
 
 func TestARefusedPullIsNotHidden(t *testing.T) {
 	onlyOn(t, harness.Docker)
-	g, registry := expectations(t), httptest.NewServer(http.HandlerFunc(limitPulls))
-	defer registry.Close()
+	g, registry := expectations(t), serveRegistry(t, limitPulls)
 	t.Setenv("KRAFTCHAOS_IMAGE", imageAt(registry))
 	g.Expect(startSubject(t, "may skip", nil).wait()).To(And(ContainSubstring("--- FAIL"), ContainSubstring("the registry limits your pulls")))
 	if !isPodman(t) {
