@@ -127,7 +127,7 @@ func (p *process) ranOutOfMemory(ctx context.Context) bool {
 	select {
 	case first := <-past.Messages:
 		return first.Action == events.ActionOOM
-	case <-past.Err:
+	case <-past.Err: //nolint:errcheck // Without the events, the exit is still reported as a kill.
 		return false
 	}
 }
