@@ -59,8 +59,7 @@ func editCreate(role string, edit func(*container.CreateRequest)) interceptor {
 // serveSocket returns a value for DOCKER_HOST.
 func serveSocket(t *testing.T, engine http.Handler) (host string) {
 	g := expectations(t)
-	// The path of t.TempDir is too long for a socket.
-	dir, err := os.MkdirTemp("/tmp", "engine")
+	dir, err := os.MkdirTemp("", "engine") //nolint:usetesting // The path of t.TempDir is too long for a socket.
 	g.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/socket")
