@@ -85,25 +85,17 @@ func (p program) resendAfterTimeout() {
 }
 
 // produceToFirstLeaders routes its own requests, because franz-go cannot be kept from finding a new leader.
+// The corrected version is franz-go itself, since retries by hand, without idempotence, may duplicate.
 func (p program) produceToFirstLeaders() {
+	if !p.mistaken {
+		p.produceWithRetries()
+		return
+	}
 	client := p.connect(culprit, kgo.DisableIdempotentWrite())
 	defer client.Close()
-	lookUp := func() kadm.TopicDetail {
-		metadata, err := kadm.NewClient(client).Metadata(context.Background(), p.topic)
-		must(err)
-		return metadata.Topics[p.topic]
-	}
-	topic := lookUp()
-	p.produce(culprit, func(record *kgo.Record) error {
-		for sendToLeader(client, topic, record) != nil {
-			if p.mistaken {
-				return kerr.NotLeaderForPartition
-			}
-			time.Sleep(50 * time.Millisecond)
-			topic = lookUp()
-		}
-		return nil
-	})
+	metadata, err := kadm.NewClient(client).Metadata(context.Background(), p.topic)
+	must(err)
+	p.produce(culprit, func(record *kgo.Record) error { return sendToLeader(client, metadata.Topics[p.topic], record) })
 }
 
 func sendToLeader(client *kgo.Client, topic kadm.TopicDetail, record *kgo.Record) error {
