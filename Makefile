@@ -48,7 +48,7 @@ test-matrix: ## Run all the suites on each Kafka version from 4.0 to 4.4
 	[ -z "$$failed" ] || { echo "failed on Kafka$$failed"; exit 1; }
 
 test-judge: ## Run each common client mistake, and its corrected version, ten times
-	$(go_test) ./suites/judge -ginkgo.focus 'An ordinary mistake' -runs 10
+	$(go_test) ./suites/judge -timeout 3h -ginkgo.focus 'An ordinary mistake' -runs 10
 
 fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
 	go test -run '^$$' -fuzz FuzzFraming -fuzztime 1m ./internal/proxy/tap
@@ -96,6 +96,17 @@ test-calm: ## Explore for 30 minutes with correct clients, which must pass every
 test-installed: ## Run the command outside this checkout, from go install and from a release archive; needs both runtimes
 	sh cmd/kraftchaos/dist.sh "$$(go env GOOS)/$$(go env GOARCH)"
 	sh cmd/kraftchaos/test-installed.sh
+
+.PHONY: test-upgrade test-action test-kubernetes
+
+test-upgrade: ## Follow the recipe for a module on testcontainers-go 0.40
+	sh examples/test-upgrade.sh
+
+test-action: ## Run the shell steps of the GitHub Action
+	action/test-steps.sh
+
+test-kubernetes: ## Check the example Jobs against a real API server, and run their shards as containers
+	examples/kubernetes/test-job.sh
 
 .PHONY: soak soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine
 soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/test/acceptance -v $(ARGS) -run

@@ -94,14 +94,6 @@ func find(t *history.Topic, at history.Position) int {
 	})
 }
 
-// entryAt returns the entry at a position, or nil.
-func entryAt(t *history.Topic, at history.Position) *history.Entry {
-	if i := find(t, at); i < len(t.Log.Entries) && t.Log.Entries[i].Position == at {
-		return &t.Log.Entries[i]
-	}
-	return nil
-}
-
 // slots holds an id for each position. Pages keep it small and quick although offsets have gaps.
 type slots map[history.Position]*[slotsPerPage]int32
 

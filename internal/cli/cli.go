@@ -17,7 +17,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kraftchaos/kraftchaos/harness"
-	"github.com/kraftchaos/kraftchaos/internal/runtime/docker"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/program"
 	"github.com/kraftchaos/kraftchaos/internal/scenario/runner"
 	"github.com/kraftchaos/kraftchaos/internal/session"
@@ -51,7 +50,6 @@ func Main() int {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		a.in = program.NewFeed(os.Stdin)
 	}
-	docker.BeSoleUser()
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	defer interrupt(nil)
 	signals := make(chan os.Signal, 2)

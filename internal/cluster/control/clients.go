@@ -82,6 +82,10 @@ func (c *Cluster) Network() (name string, addresses []string) {
 	if name, _ = c.site.Network(); name == "" {
 		return "", nil
 	}
+	// The network is created on first use, because it is the one thing that no engine removes after a killed run.
+	if err := c.site.OpenNetwork(); err != nil {
+		c.fail(err)
+	}
 	for _, id := range c.Topology().Brokers() {
 		addresses = append(addresses, c.containerAddress(bootstrap(id)))
 	}

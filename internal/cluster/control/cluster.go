@@ -131,9 +131,6 @@ func (c *Cluster) openSite(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) error {
-	if err := c.site.OpenNetwork(); err != nil {
-		return err
-	}
 	if err := c.createSecrets(); err != nil {
 		return err
 	}

@@ -105,8 +105,9 @@ func (w *wireSends) produced(e wire.Exchange, p wire.Partition, records []*kgo.R
 	producer, ids := w.producerOf(from), make([]int, len(records))
 	for i, produced := range records {
 		record := fromKafka(produced)
-		of, id := payloadOf(record), 0
+		of := payloadOf(record)
 		name, named := w.nameOf(record)
+		var id int
 		var place sequence
 		if p.Producer != nil {
 			place = sequence{from.producer, p.Number, p.Producer.Sequence + i, of}

@@ -170,7 +170,7 @@ func TestATestInAContainer(t *testing.T) {
 		named := slices.IndexFunc(inside.volumes, func(name string) bool { return strings.HasPrefix(name, "kraftchaos-") })
 		g.Expect(engine.VolumeRemove(t.Context(), inside.volumes[named], client.VolumeRemoveOptions{})).Error().NotTo(HaveOccurred())
 	}
-	g.Eventually(inside.all).Should(Or(BeEmpty(), ConsistOf(HavePrefix("network "))))
+	g.Eventually(inside.all).Should(BeEmpty())
 	g.Expect(control.Sweep(t.Context())).Error().NotTo(HaveOccurred())
 	g.Expect(inside.all()).To(BeEmpty())
 }
