@@ -80,6 +80,15 @@ var _ = Describe("A sound application raises no false alarm", Ordered, ContinueO
 		}, "=6b72"),
 	)
 
+	It("with records as large as its topic allows", func() {
+		const size = 2 << 20
+		topic := k.CreateTopic(harness.Topic{Settings: map[string]string{"max.message.bytes": "3000000"}})
+		load := k.Load(topic, workload.Producer{Size: size, Rate: 5, Concurrency: 1}, workload.Consumer{})
+		load.AwaitMoreAcks(2)
+		Expect(load.Finish()).To(Uphold(append(everyRecordCheck, check.NoFailedSends, check.AllConsumed)...))
+		Expect(k.Read(topic)[0].Value).To(HaveLen(size))
+	})
+
 	It("when its topic is created again", func() {
 		topic := k.CreateTopic(harness.Topic{})
 		load := k.Load(topic, workload.Producer{}, workload.Consumer{})
@@ -189,6 +198,26 @@ var _ = Describe("A sound application raises no false alarm", Ordered, ContinueO
 			load.AwaitMoreAcks(20)
 			stop()
 			Expect(load.Finish()).To(Break(check.NoLoss, "missing"))
+		})
+
+		It("and a share group is credited with what it acquired", func() {
+			if specs.Line(k) < "4.2" {
+				Skip("share groups need Kafka 4.2")
+			}
+			topic := k.CreateTopic(harness.Topic{Partitions: 2})
+			load := k.Load(topic, workload.Producer{}, workload.FromWire{Consumer: true})
+			for range 2 {
+				client := specs.Client(k, kgo.ShareGroup(topic.Name), kgo.ConsumeTopics(topic.Name), kgo.FetchMaxWait(100*time.Millisecond))
+				go func() {
+					for !client.PollFetches(k.Context()).IsClientClosed() && k.Context().Err() == nil {
+						continue
+					}
+				}()
+			}
+			load.AwaitMoreProcessed(100)
+			h := load.Finish()
+			Expect(h).To(Uphold(check.AllConsumed, check.ConsistentOffsets))
+			Expect(h.Topics[0].Consumers).To(ContainElement(And(HaveField("Group", topic.Name), HaveField("Shared", true))))
 		})
 
 		It("and a consumer is owed what it fetched", func() {

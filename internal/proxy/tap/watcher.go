@@ -58,7 +58,7 @@ func (r *recorder) produced(e wire.Exchange, request kmsg.Request) {
 			for i, partition := range topic.Partitions {
 				if p := described[i]; p.Topic == watcher.Topic {
 					options := kgo.ProcessFetchPartitionOpts{Topic: p.Topic, Partition: partition.Partition}
-					unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{RecordBatches: partition.Records}, decompressor(), nil)
+					unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: partition.Partition, RecordBatches: partition.Records}, decompressor(), nil)
 					watcher.Produced(e, p, unpacked.Records)
 				}
 			}
@@ -97,7 +97,7 @@ func usableRecords(options kgo.ProcessFetchPartitionOpts, partition reflect.Valu
 		return unpacked.Records
 	}
 	shared, _ := reflect.TypeAssert[*kmsg.ShareFetchResponseTopicPartition](partition.Addr())
-	unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{RecordBatches: shared.Records}, decompressor(), nil)
+	unpacked, _ := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: shared.Partition, RecordBatches: shared.Records}, decompressor(), nil)
 	// A batch may also hold records that another member has acquired.
 	return slices.DeleteFunc(unpacked.Records, func(r *kgo.Record) bool {
 		return !slices.ContainsFunc(shared.AcquiredRecords, func(a kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
