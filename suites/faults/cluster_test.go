@@ -192,7 +192,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 			"partition groups=1,2/7":                             "there is no node 7",
 			"isolate node:4 traffic=client":                      "would touch no link",
 			"cut-link node:1 peer=node:1":                        "would touch no link",
-			"bridge brokers":                                     "needs two more nodes",
+			"bridge brokers":                                     "needs at least two nodes besides its target",
 			"lose-quorum by=cut":                                 "use by=kill",
 			"add-voter":                                          "static quorum",
 			"remove-voter node:4":                                "static quorum",

@@ -141,7 +141,8 @@ func leaderSpecs() {
 	It("writes a record twice if the application resends it after an expiry", func() {
 		p := producer(expiring...).warm(topic)
 		unanswered := k.Inject(chaos.Hold(wire.Produce).At(chaos.Reply).Client(p.id))
-		Expect(p.publish(topic, "order")).To(MatchError(expiry(topic)))
+		// If a request times out just as the record expires, the client reports that timeout instead.
+		Expect(p.publish(topic, "order")).To(MatchError(Or(expiry(topic), HavePrefix("TimeoutException: Disconnected from node"))))
 		unanswered.Heal()
 		Eventually(p.publish).WithArguments(topic, "order").Should(Succeed())
 		Expect(specs.Values(k, topic)).To(ContainElements("order", "order"))
