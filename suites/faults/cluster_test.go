@@ -205,7 +205,7 @@ var _ = Describe("Cluster faults", Ordered, ContinueOnFailure, func() {
 			"reassign single/0 replicas=4":                       "node 4 is not a broker",
 			"elect-preferred single/0":                           "nothing would happen",
 			"elect-unclean single/0":                             "needs it to have no leader",
-			"recreate-topic __consumer_offsets":                  "Kafka's own",
+			"recreate-topic __consumer_offsets":                  "is an internal topic",
 			"add-broker":                                         "either every broker has a rack or none has",
 			"remove-broker node:4":                               "node 4 is a controller",
 			"remove-broker node:3":                               "add a broker first",
