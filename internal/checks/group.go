@@ -3,6 +3,7 @@ package checks
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
@@ -114,39 +115,43 @@ func (c Coverage) Passed(at history.Position) bool { return at.Offset < c.Last[a
 func (g Group) Coverage(t *history.Topic, ids int, counts func(id int) bool) Coverage {
 	c := Coverage{Processed: make([]bool, ids+1), Last: map[int]int64{}}
 	valid := func(id int) bool { return id > 0 && id <= ids }
-	var latest history.Delivery
+	var latest time.Duration
 	for i := range t.Deliveries {
 		if d := &t.Deliveries[i]; g.Has(d.Consumer) && valid(d.ID) {
-			c.Processed[d.ID], latest = true, *d
-		}
-	}
-	first := map[int]int64{}
-	for i := range t.Log.Entries {
-		if e := &t.Log.Entries[i]; valid(e.ID) && c.Processed[e.ID] {
-			if _, begun := first[e.Position.Partition]; !begun {
-				first[e.Position.Partition] = e.Position.Offset
-			}
-			c.Last[e.Position.Partition] = e.Position.Offset
+			c.Processed[d.ID], latest = true, d.At
 		}
 	}
 	// A reader that is restarted under a new client id has not stopped, and its successor owes the rest.
 	replaced := g.NoGroup && slices.ContainsFunc(t.Consumers, func(next history.Consumer) bool {
-		return next.NoGroup && next.Group != g.Group && next.Begin > latest.At
+		return next.NoGroup && next.Group != g.Group && next.Begin > latest
 	})
-	for i := range t.Log.Entries {
-		e := &t.Log.Entries[i]
-		start, begun := first[e.Position.Partition]
-		switch {
-		case !valid(e.ID) || !counts(e.ID) || e.Aborted, g.NoGroup && !begun, replaced && e.Position.Offset > c.Last[e.Position.Partition]:
-		case g.Late && e.Position.Offset < start:
-			c.Before++
-		case g.Stopped > 0 && !c.Processed[e.ID] && !c.Passed(e.Position) && e.ID <= len(t.Sends) && cmp.Or(t.Sends[e.ID-1].End, g.Stopped) > g.Stopped-catchUp:
-			c.After++
-		default:
-			if c.Owed++; !c.Processed[e.ID] {
-				c.Missed = append(c.Missed, i)
+	processed := func(e history.Entry) bool { return valid(e.ID) && c.Processed[e.ID] }
+	for from, entries := 0, t.Log.Entries; from < len(entries); {
+		partition := entries[from].Position.Partition
+		end := from + sort.Search(len(entries)-from, func(i int) bool { return entries[from+i].Position.Partition != partition })
+		// first and last are the indexes of the partition's first and last processed records.
+		first, last := from+slices.IndexFunc(entries[from:end], processed), end-1
+		begun := first >= from
+		for last >= from && !processed(entries[last]) {
+			last--
+		}
+		if begun {
+			c.Last[partition] = entries[last].Position.Offset
+		}
+		for i := from; i < end; i++ {
+			switch e := &entries[i]; {
+			case !valid(e.ID) || !counts(e.ID) || e.Aborted, g.NoGroup && !begun, replaced && i > last:
+			case g.Late && i < first:
+				c.Before++
+			case g.Stopped > 0 && i > last && e.ID <= len(t.Sends) && cmp.Or(t.Sends[e.ID-1].End, g.Stopped) > g.Stopped-catchUp:
+				c.After++
+			default:
+				if c.Owed++; !c.Processed[e.ID] {
+					c.Missed = append(c.Missed, i)
+				}
 			}
 		}
+		from = end
 	}
 	return c
 }
