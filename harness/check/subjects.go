@@ -46,7 +46,7 @@ func ifOwnJudged(h history.History, filter wire.Filter, finding Finding) Finding
 	return finding
 }
 
-// ifOwnAmong keeps built-in clients' exchanges from passing a check that a filter also aims at other clients.
+// ifOwnAmong says so if only built-in clients' exchanges made a check pass, although its filter selects other clients too.
 func ifOwnAmong(h history.History, filter wire.Filter, proof []wire.Exchange, finding Finding) Finding {
 	builtIn := builtInClients(h)
 	if hasOwnClient(h, filter) && !slices.ContainsFunc(proof, func(x wire.Exchange) bool { return !builtIn(clientOf(&x)) }) {
