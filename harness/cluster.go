@@ -46,12 +46,14 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	cold, _ := coldStarts() // resolve has checked it.
 	recorder := timeline.NewRecorder(config.Log)
 	nodes, err := control.Start(ctx, control.Options{
 		Topology:    config.topology(),
 		FormatFlags: config.formatFlags(),
 		Metrics:     config.Metrics,
 		Added:       added,
+		ColdStarts:  cold,
 		Runtime:     string(config.Runtime),
 		Version:     config.Kafka,
 		Seed:        config.Seed,
@@ -145,7 +147,7 @@ func (c *Cluster) Logs() map[int]string { return c.nodes.Logs() }
 
 // Usage is the resource usage of a node's current process.
 type Usage struct {
-	// CPU is the processor time since the process started.
+	// CPU is the processor time since the node last started.
 	CPU time.Duration
 	// Memory is in bytes. Pages that nodes share are divided among them.
 	Memory int64

@@ -105,6 +105,7 @@ const (
 	runtimeVariable = "KRAFTCHAOS_RUNTIME"
 	kafkaVariable   = "KRAFTCHAOS_KAFKA"
 	seedVariable    = "KRAFTCHAOS_SEED"
+	coldVariable    = "KRAFTCHAOS_COLD"
 	defaultTimeout  = 90 * time.Second
 	maxLogDirs      = 16
 )
@@ -174,11 +175,22 @@ func (c Config) resolve() (Config, error) {
 	if c.Progress == nil {
 		c.Progress = os.Stderr
 	}
+	_, err := coldStarts()
+	wrong.add(coldVariable, err)
 	c.checkSettings(&wrong)
 	wrong.add("JVMOptions", c.additions().CheckOptions()...)
 	wrong.add("Files", c.additions().CheckFiles()...)
 	wrong.add("Security", c.Security.problems()...)
 	return c, wrong.err("cluster config")
+}
+
+func coldStarts() (bool, error) {
+	text := os.Getenv(coldVariable)
+	cold, err := strconv.ParseBool(cmp.Or(text, "0"))
+	if err != nil {
+		return false, fmt.Errorf("%q is neither on nor off; set it to 1 to restart nodes in new JVMs, or unset it", text)
+	}
+	return cold, nil
 }
 
 func fieldOrVariable(field, value, variable string) (chosen, source string) {

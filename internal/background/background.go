@@ -36,7 +36,7 @@ const (
 
 // choosingVariables decide which Kafka a config gets, and where it runs.
 var choosingVariables = []string{
-	"KRAFTCHAOS_KAFKA", "KRAFTCHAOS_RUNTIME", "KRAFTCHAOS_IMAGE", "KRAFTCHAOS_KAFKA_HOME", cache.DirVariable,
+	"KRAFTCHAOS_KAFKA", "KRAFTCHAOS_RUNTIME", "KRAFTCHAOS_IMAGE", "KRAFTCHAOS_KAFKA_HOME", "KRAFTCHAOS_COLD", cache.DirVariable,
 	"JAVA_HOME", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "DOCKER_HOST", "DOCKER_CONTEXT",
 }
 

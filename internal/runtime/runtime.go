@@ -56,6 +56,8 @@ type Site interface {
 	OpenAddresses() ([2]netip.Addr, error)
 	// Dial connects to an address in the site's loopback range.
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	// Dir is the absolute path of the site's folder, as the JVMs see it.
+	Dir() string
 	// Share makes a file of this machine readable to the JVMs, and returns its path there.
 	Share(file string) (string, error)
 	Launch(ctx context.Context, launch Launch) (Process, error)
@@ -77,16 +79,19 @@ type Launch struct {
 	Output    io.Writer
 }
 
+// HostsFile is in a JVM's working folder.
+const HostsFile = "hosts"
+
 // Files returns the files that the JVM needs. hostNames are the names of the host that it runs on.
 func (l Launch) Files(hostNames ...string) []agent.File {
 	own := "127.0.0.1 localhost " + strings.Join(hostNames, " ") + "\n"
-	return []agent.File{{Path: l.Dir + "/hosts", Data: []byte(own + l.Hosts)}, {Path: l.Dir + "/tmp/.keep"}}
+	return []agent.File{{Path: l.Dir + "/" + HostsFile, Data: []byte(own + l.Hosts)}, {Path: l.Dir + "/tmp/.keep"}}
 }
 
 // JavaArguments returns the whole command line, given the working folder's absolute path.
 func (l Launch) JavaArguments(dir string) []string {
 	return append([]string{
-		"-Djdk.net.hosts.file=hosts",
+		"-Djdk.net.hosts.file=" + HostsFile,
 		"-Djava.net.preferIPv4Stack=true",
 		// Native libraries and performance data would otherwise be left in the machine's /tmp.
 		"-Djava.io.tmpdir=" + dir + "/tmp",
@@ -114,6 +119,8 @@ type Process interface {
 	Done() <-chan struct{}
 	// Exit may be called once Done is closed.
 	Exit() Exit
+	// Rename makes a container's name look as if it had been launched in dir.
+	Rename(ctx context.Context, dir string) error
 }
 
 // KilledCode is the exit code of a process that SIGKILL ended.

@@ -10,6 +10,11 @@ import _ "embed" // for the classes
 //go:embed Meters.class
 var Meters string
 
+// Spare is Spare.class, which warms a JVM up and then runs a node in it.
+//
+//go:embed Spare.class
+var Spare string
+
 // Driver is Driver.class, which lets a test drive Kafka's own client.
 //
 //go:embed Driver.class

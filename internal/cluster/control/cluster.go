@@ -39,6 +39,8 @@ type Options struct {
 	// Metrics makes the nodes serve their JMX beans.
 	Metrics bool
 	Added   Added
+	// ColdStarts keeps no spare JVMs.
+	ColdStarts bool
 	// Runtime and Version may be empty, to choose automatically.
 	Runtime, Version string
 	Seed             uint64
@@ -62,6 +64,7 @@ type Cluster struct {
 	tap     *tap.Tap
 	prober  *probe.Prober
 	apps    apps
+	spares  spares
 	// training makes the nodes list the classes they load, for an archive that does not exist yet.
 	training     bool
 	loginsStored atomic.Bool
@@ -154,6 +157,7 @@ func (c *Cluster) launch(ctx context.Context, kafka runtime.Kafka) error {
 			return err
 		}
 	}
+	c.enableSpares(ready)
 	var launches errgroup.Group
 	for _, n := range c.nodes {
 		if c.needsCommittedVoters(n.id) {

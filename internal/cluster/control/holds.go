@@ -56,6 +56,7 @@ func (c *Cluster) Hold(ctx context.Context, id int, kind HoldKind, grace time.Du
 	if kind != KeepDown {
 		return held, c.syncPause(ctx, n)
 	}
+	c.spares.replenish()
 	forced, err := c.stopNode(ctx, n, grace)
 	if forced && err == nil {
 		c.options.Timeline.Note(fmt.Sprintf("node %d did not stop within %s, and was killed", id, grace))

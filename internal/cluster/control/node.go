@@ -28,8 +28,8 @@ type node struct {
 
 func nodeDir(id int) string { return fmt.Sprintf("node-%d", id) }
 
-// marker is the argument by which the agent finds a node's process.
-func (c *Cluster) marker(id int) string { return fmt.Sprintf("-Dkraftchaos.node=%s/%d", c.name, id) }
+// marker is the argument by which the agent finds the JVM that was launched in a folder.
+func (c *Cluster) marker(dir string) string { return "-Dkraftchaos.node=" + c.name + "/" + dir }
 
 // provision gives a node its storage and its client ports.
 func (c *Cluster) provision(ctx context.Context, spec kraft.Node, kafka *installed, initialVoter bool) (err error) {
@@ -159,10 +159,19 @@ func (c *Cluster) Log(id int) (string, error) {
 
 // Inspect asks the kernel about a node's process.
 func (c *Cluster) Inspect(id int) (agent.Process, error) {
-	if _, err := c.node(id); err != nil {
+	n, err := c.node(id)
+	if err != nil {
 		return agent.Process{}, err
 	}
-	process, err := c.site.Agent().Inspect(c.marker(id))
+	c.mu.Lock()
+	current := n.run
+	c.mu.Unlock()
+	var process agent.Process
+	if current != nil && current.spare != nil {
+		process, err = c.inspectSpare(current.spare)
+	} else {
+		process, err = c.site.Agent().Inspect(c.marker(nodeDir(id)))
+	}
 	if err != nil {
 		return process, fmt.Errorf("node %d: %w", id, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 // run is one process of a node.
 type run struct {
 	process runtime.Process
+	// spare is nil if the JVM was launched for the node.
+	spare   *spare
 	began   time.Time
 	logFrom int
 	// reaped is closed once the process has exited and the node is marked as down.
@@ -54,22 +57,22 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	c.mu.Lock()
 	kafka, mayHaveLostItsVote := n.kafka, c.topology.Dynamic && c.specOf(n.id).Controller
 	properties := c.topology.Properties(*c.specOf(n.id), kraft.Placement{
-		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)),
+		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)), Dir: c.storageOf(n.id),
 	})
 	c.mu.Unlock()
 
-	dir, flags := nodeDir(n.id), kafka.flags(c.marker(n.id))
-	if c.training {
-		flags = append(flags, "-XX:DumpLoadedClassList="+classListFile)
-	}
-	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
-	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: flags}
-	files := append(c.addMainClass(n.id, kafka, &launch), kafka.logging(dir, "INFO"), agent.File{Path: dir + "/" + propertiesFile, Data: kraft.Encode(properties)})
+	encoded := kraft.Encode(properties)
+	files := []agent.File{{Path: nodeDir(n.id) + "/" + propertiesFile, Data: encoded}}
 	if mayHaveLostItsVote {
 		files = append(files, c.clearLostVote(n.id)...)
 	}
+	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
 	var err error
-	started.process, err = c.launchJVM(ctx, launch, files...)
+	if started.spare = c.spares.take(kafka, properties); started.spare != nil {
+		started.process, err = started.spare.process, c.adopt(ctx, started.spare, n, encoded, files)
+	} else {
+		started.process, err = c.launchNode(ctx, n, kafka, files)
+	}
 	if err != nil {
 		return fmt.Errorf("start node %d: %w", n.id, err)
 	}
@@ -81,6 +84,17 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	c.ports.Lock()
 	defer c.ports.Unlock()
 	return c.syncPorts(n)
+}
+
+// launchNode starts a node in a new JVM.
+func (c *Cluster) launchNode(ctx context.Context, n *node, kafka *installed, files []agent.File) (runtime.Process, error) {
+	dir := nodeDir(n.id)
+	launch := runtime.Launch{Kafka: kafka.Kafka, Dir: dir, Hosts: c.Subnet().Hosts(n.id), Output: &n.log, Arguments: kafka.flags(c.marker(dir))}
+	if c.training {
+		launch.Arguments = append(launch.Arguments, "-XX:DumpLoadedClassList="+classListFile)
+	}
+	files = slices.Concat(files, c.addMainClass(n.id, kafka, &launch), []agent.File{kafka.logging(dir, "INFO")})
+	return c.launchJVM(ctx, launch, files...)
 }
 
 // gaveUpRegistering is what a starting broker logs before it exits because there is no quorum.
@@ -95,7 +109,8 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	inForce := len(c.holds)+len(c.rules) > 0
 	blockedByFault := (inForce || c.lastHeal.After(ended.began)) && strings.Contains(output, gaveUpRegistering)
 	planned := ended.planned || c.holdsOf(n.id)[MayExit]
-	if !planned && !blockedByFault {
+	neverBegan := ended.spare != nil && !ended.spare.output.isWarm()
+	if !planned && !blockedByFault && !neverBegan {
 		c.fail(c.unplannedExit(n.id, ended, output))
 	}
 	n.run = nil
@@ -109,11 +124,13 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	c.ports.Unlock()
 	close(ended.reaped)
 
-	if planned || !blockedByFault || c.alive.Err() != nil {
+	if planned || c.alive.Err() != nil {
 		return
 	}
-	c.options.Timeline.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
-	if !inForce {
+	if !neverBegan {
+		c.options.Timeline.Note(fmt.Sprintf("node %d exited because a fault kept it from registering; it starts again after a heal", n.id))
+	}
+	if neverBegan || !inForce {
 		if err := c.reconcile(c.alive, n); err != nil {
 			c.fail(err)
 		}
@@ -149,6 +166,9 @@ func (c *Cluster) stopNode(ctx context.Context, n *node, grace time.Duration) (f
 	c.mu.Unlock()
 	if stopping == nil {
 		return false, nil
+	}
+	if stopping.spare != nil {
+		stopping.spare.stopped.Store(true)
 	}
 	if grace > 0 {
 		if err := stopping.process.Signal(runtime.Terminate); err != nil {

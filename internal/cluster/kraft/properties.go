@@ -3,6 +3,7 @@ package kraft
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,8 @@ type Placement struct {
 	Client string
 	// Container is the broker's address on the Docker network, if there is one.
 	Container string
+	// Dir is the node's folder, if that is not its JVM's working folder. It must hold no comma, which would split log.dirs.
+	Dir string
 }
 
 // Properties returns a node's whole configuration.
@@ -73,7 +76,6 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 		protocols = append(protocols, l.Name()+":"+protocol)
 	}
 
-	// Paths are relative to the node's folder, so a comma in the folder's name cannot split the list.
 	wiring := map[string]string{
 		"node.id":                        strconv.Itoa(node.ID),
 		"process.roles":                  strings.Join(node.Roles(), ","),
@@ -81,12 +83,16 @@ func (t Topology) Wiring(node Node, at Placement) map[string]string {
 		"advertised.listeners":           strings.Join(advertised, ","),
 		"listener.security.protocol.map": strings.Join(protocols, ","),
 		"controller.listener.names":      ControllerListener.Name(),
-		"metadata.log.dir":               MetadataDir,
-		"log.dirs":                       MetadataDir,
+		"metadata.log.dir":               path.Join(at.Dir, MetadataDir),
+		"log.dirs":                       path.Join(at.Dir, MetadataDir),
 	}
 	if node.Broker {
 		wiring["inter.broker.listener.name"] = ReplicationListener.Name()
-		wiring["log.dirs"] = strings.Join(t.DataDirs(node), ",")
+		dirs := t.DataDirs(node)
+		for i, dir := range dirs {
+			dirs[i] = path.Join(at.Dir, dir)
+		}
+		wiring["log.dirs"] = strings.Join(dirs, ",")
 	}
 	if node.Rack != "" {
 		wiring["broker.rack"] = node.Rack

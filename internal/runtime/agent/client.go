@@ -11,6 +11,9 @@ import (
 
 // Process is what the kernel knows about a JVM.
 type Process struct {
+	ID int
+	// Threads holds the name of each thread, as far as the kernel keeps it.
+	Threads []string
 	// Stopped is true if every thread is stopped by a signal.
 	Stopped bool
 	CPU     time.Duration

@@ -35,11 +35,15 @@ func read(proc procfs.Proc) (Process, error) {
 	memory, memoryErr := proc.ProcSMapsRollup()
 	threads, threadsErr := procfs.AllThreads(proc.PID)
 	dialled, dialledErr := dialledBy(proc)
-	running := slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
-		stat, err := thread.Stat()
-		return err == nil && stat.State != "T"
-	})
+	running, names := false, []string{}
+	for _, thread := range threads {
+		if stat, err := thread.Stat(); err == nil {
+			running, names = running || stat.State != "T", append(names, stat.Comm)
+		}
+	}
 	return Process{
+		ID:      proc.PID,
+		Threads: names,
 		Stopped: !running,
 		CPU:     time.Duration(stat.CPUTime() * float64(time.Second)),
 		Memory:  int64(memory.Pss),

@@ -31,6 +31,7 @@ type process struct {
 	done    chan struct{}
 	exit    runtime.Exit
 	streams client.HijackedResponse
+	nameFor func(dir string) string
 	// ended, if set, is called before done is closed.
 	ended func()
 }
@@ -57,9 +58,10 @@ func (s *site) Launch(ctx context.Context, launch runtime.Launch) (runtime.Proce
 var missingJava = regexp.MustCompile("executable file (`java` )?not found")
 
 func (s *site) startContainer(ctx context.Context, launch runtime.Launch, p *process) (err error) {
-	name := fmt.Sprintf("%s-%s-%d", s.name, path.Base(launch.Dir), s.launched.Add(1))
+	number := s.launched.Add(1)
+	p.nameFor = func(dir string) string { return fmt.Sprintf("%s-%s-%d", s.name, path.Base(dir), number) }
 	dir, shared := path.Join(agent.SidecarDir, launch.Dir), "container:"+s.sidecarID
-	p.id, err = s.create(ctx, roleJVM, name, container.Config{
+	p.id, err = s.create(ctx, roleJVM, p.nameFor(launch.Dir), container.Config{
 		Image: launch.Kafka.Java,
 		// No wrapper: ending a container of several processes can end the whole shared PID namespace.
 		Entrypoint: []string{"java"},
@@ -152,6 +154,11 @@ func (p *process) Signal(signal runtime.Signal) error {
 	}
 	_, err := p.engine.ContainerKill(ctx, p.id, client.ContainerKillOptions{Signal: string(signal)})
 	return p.unlessEnded(err)
+}
+
+func (p *process) Rename(ctx context.Context, dir string) error {
+	_, err := p.engine.ContainerRename(ctx, p.id, client.ContainerRenameOptions{NewName: p.nameFor(dir)})
+	return err
 }
 
 // unlessEnded drops the error of a request about a container that is no longer running, for which Docker answers with a conflict.

@@ -204,6 +204,7 @@ func (s *site) connect(ctx context.Context, to string) error {
 
 func (s *site) Agent() *agent.Client         { return s.sidecar.Agent }
 func (s *site) Network() (name, host string) { return s.name, s.name }
+func (*site) Dir() string                    { return agent.SidecarDir }
 func (s *site) Lost() <-chan struct{}        { return s.sidecar.Lost() }
 
 // Subnet can be the same for every cluster, as each has a network namespace of its own.

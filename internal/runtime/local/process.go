@@ -1,6 +1,7 @@
 package local
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -38,6 +39,8 @@ func (p *process) Signal(signal runtime.Signal) error {
 }
 
 func (p *process) Done() <-chan struct{} { return p.done }
+
+func (*process) Rename(context.Context, string) error { return nil }
 
 func (p *process) Exit() runtime.Exit {
 	if status, ok := p.command.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {

@@ -115,6 +115,7 @@ func (s *site) releaseClaim() {
 }
 
 func (s *site) Agent() *agent.Client            { return s.agent }
+func (s *site) Dir() string                     { return s.dir }
 func (s *site) Subnet() kraft.Subnet            { return s.subnet }
 func (*site) Network() (name, host string)      { return "", "" }
 func (*site) OpenNetwork() error                { return nil }

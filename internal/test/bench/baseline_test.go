@@ -53,8 +53,7 @@ type baseline struct {
 	flags func(site runtime.Site, main string) []string
 }
 
-// baselinesOn returns two baselines: stock, and stock with a class-data archive for each of its two JVMs, as the official image has.
-func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
+func stockOn(b *testing.B, name harness.Runtime) baseline {
 	cached, err := cache.Open(os.Stderr)
 	must(b, err)
 	stock := baseline{name: "stock", flags: func(runtime.Site, string) []string { return stockFlags }}
@@ -67,7 +66,12 @@ func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
 	b.Cleanup(stock.runtime.Close)
 	stock.kafka, err = stock.runtime.Install(b.Context(), os.Getenv("KRAFTCHAOS_KAFKA"))
 	must(b, err)
+	return stock
+}
 
+// baselinesOn returns two baselines: stock, and stock with a class-data archive for each of its two JVMs, as the official image has.
+func baselinesOn(b *testing.B, name harness.Runtime) []baseline {
+	stock := stockOn(b, name)
 	archived, archives := stock, stock.buildArchives(b)
 	archived.name, archived.flags = "archived", func(site runtime.Site, main string) []string {
 		archive, err := site.Share(filepath.Join(archives, main))

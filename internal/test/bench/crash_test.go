@@ -20,6 +20,7 @@ import (
 	"github.com/kraftchaos/kraftchaos/harness/check"
 	"github.com/kraftchaos/kraftchaos/harness/kafkatest"
 	"github.com/kraftchaos/kraftchaos/internal/await"
+	"github.com/kraftchaos/kraftchaos/internal/cluster/control"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/cluster/probe"
 )
@@ -41,18 +42,20 @@ func BenchmarkLeaderCrash(b *testing.B) {
 			}
 			for _, baseline := range baselines {
 				var failover time.Duration
-				whole := baseline.run(b, func(c *stockCluster) { failover = c.crashLeader() })
+				whole := baseline.run(b, func(c *stockCluster) { failover, _ = c.crashLeader(false) })
 				record(baseline.name, whole, failover)
 			}
 			for suffix, kill := range kills {
 				whole, failover := crashLeader(b, start, kill)
 				record("ours"+suffix, whole, failover)
 
-				// Time the second lease. It waits for the cluster to be restored, as most tests in a package do.
+				// Time the later leases. Each waits for the cluster to be restored, as most tests in a package do.
 				shared := kafkatest.Share(config)
 				crashLeader(b, shared.Lease, kill)
-				whole, _ = crashLeader(b, shared.Lease, kill)
-				results.add("leased"+suffix+"-s", whole.Seconds())
+				for range 3 {
+					whole, _ = crashLeader(b, shared.Lease, kill)
+					results.add("leased"+suffix+"-s", whole.Seconds())
+				}
 				must(b, shared.Stop())
 			}
 		})
@@ -62,6 +65,47 @@ func BenchmarkLeaderCrash(b *testing.B) {
 			results.reportRatio(b, "stock-s", "leased"+suffix+"-s")
 		}
 	})
+}
+
+// BenchmarkRestart measures from the heal until a killed broker is back in sync. The broker was down for
+// as long as in a leader-crash test: until its partition had a new leader, and then for 100 records.
+func BenchmarkRestart(b *testing.B) {
+	onEachRuntime(b, func(b *testing.B, runtime harness.Runtime) {
+		stock := stockOn(b, runtime)
+		results := sample(b, func(results samples) {
+			stock.run(b, func(c *stockCluster) {
+				must(b, c.prober.AwaitWarm(c.ctx, c.topology.Brokers()))
+				_, back := c.crashLeader(true)
+				results.add("stock-s", back.Seconds())
+			})
+			for name, cold := range map[string]string{"ours-s": "0", "cold-s": "1"} {
+				b.Setenv("KRAFTCHAOS_COLD", cold)
+				var back time.Duration
+				start := func(t testing.TB) *kafkatest.Cluster {
+					return kafkatest.Start(t, harness.Config{Brokers: 3, Runtime: runtime})
+				}
+				crashLeaderThen(b, start, chaos.Kill, func(k *kafkatest.Cluster, topic harness.Topic, crash *kafkatest.Active) {
+					healed := time.Now()
+					crash.Heal()
+					awaitInSync(k.Context(), b, control.Of(k.Harness()).Prober(), crash.Node()%3+1, topic.Name)
+					back = time.Since(healed)
+				})
+				results.add(name, back.Seconds())
+			}
+		})
+		results.reportRatio(b, "stock-s", "ours-s")
+		results.reportRatio(b, "stock-s", "cold-s")
+	})
+}
+
+func awaitInSync(ctx context.Context, b *testing.B, prober *probe.Prober, ask int, topic string) {
+	must(b, await.For(ctx, "three replicas in sync", func(ctx context.Context) error {
+		metadata, err := prober.Metadata(ctx, ask, topic)
+		if err == nil && len(metadata.Topics[0].Partitions[0].ISR) < 3 {
+			return fmt.Errorf("%v", metadata.Topics[0].Partitions[0].ISR)
+		}
+		return err
+	}))
 }
 
 // fastRetries configures every client here, so that its backoff does not hide the cluster's failover time.
@@ -89,6 +133,12 @@ func (*oneTest) Log(...any)               {}
 func (*oneTest) Output() io.Writer        { return io.Discard }
 
 func crashLeader(b *testing.B, get func(testing.TB) *kafkatest.Cluster, kill func(chaos.Target) chaos.Fault) (whole, failover time.Duration) {
+	return crashLeaderThen(b, get, kill, func(_ *kafkatest.Cluster, _ harness.Topic, crash *kafkatest.Active) { crash.Heal() })
+}
+
+func crashLeaderThen(
+	b *testing.B, get func(testing.TB) *kafkatest.Cluster, kill func(chaos.Target) chaos.Fault, heal func(*kafkatest.Cluster, harness.Topic, *kafkatest.Active),
+) (whole, failover time.Duration) {
 	began, t, send := time.Now(), &oneTest{TB: b}, &slowest{}
 	defer func() {
 		for _, cleanup := range slices.Backward(t.cleanups) {
@@ -107,13 +157,13 @@ func crashLeader(b *testing.B, get func(testing.TB) *kafkatest.Cluster, kill fun
 	send.Store(0)
 	crash := k.Inject(kill(chaos.LeaderOf(topic, 0)))
 	load.AwaitMoreAcks(100)
-	crash.Heal()
+	heal(k, topic, crash)
 	k.Verify(load.Finish(), check.NoLoss, check.NoDuplicates)
 	return whole, failover
 }
 
 // crashLeader runs the same test on a stock cluster, also at 200 records a second. It does not need the internal topics, so it does not wait for them.
-func (c *stockCluster) crashLeader() (failover time.Duration) {
+func (c *stockCluster) crashLeader(awaitReturn bool) (failover, back time.Duration) {
 	const topic, half = "orders", 100
 	controller := c.activeController()
 	replicas := replicasAvoiding(controller)
@@ -140,7 +190,12 @@ func (c *stockCluster) crashLeader() (failover time.Duration) {
 		must(c.b, client.ProduceSync(c.ctx, kgo.StringRecord(strconv.Itoa(i))).FirstErr())
 		send.note(began)
 	}
+	healed := time.Now()
 	must(c.b, c.start(replicas[0]))
+	if awaitReturn {
+		awaitInSync(c.ctx, c.b, c.prober, replicas[1], topic)
+		back = time.Since(healed)
+	}
 	client.AddConsumeTopics(topic)
 	for read := 0; read < 2*half; {
 		fetches := client.PollFetches(c.ctx)
@@ -152,7 +207,7 @@ func (c *stockCluster) crashLeader() (failover time.Duration) {
 			read++
 		}
 	}
-	return time.Duration(send.Load())
+	return time.Duration(send.Load()), back
 }
 
 func (c *stockCluster) createTopic(controller int, name string, replicas []int) {

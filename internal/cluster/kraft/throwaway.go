@@ -1,0 +1,23 @@
+package kraft
+
+import (
+	"fmt"
+	"maps"
+)
+
+// Throwaway is the id of the server on which a spare JVM warms up.
+const Throwaway = Tool + 1
+
+// ThrowawayProperties configures that server: a cluster of one, on an address that no node has. It is
+// known by that address, so that its JVM looks up no name and caches none.
+func (s Subnet) ThrowawayProperties() map[string]string {
+	node := Node{ID: Throwaway, Broker: true, Controller: true}
+	properties := Topology{Nodes: []Node{node}}.Properties(node, Placement{Subnet: s})
+	maps.Copy(properties, map[string]string{
+		"advertised.listeners":     properties["listeners"],
+		"controller.quorum.voters": fmt.Sprintf("%d@%s", Throwaway, s.Real(Throwaway, ControllerListener)),
+		// Its start and its shutdown each wait for heartbeats.
+		"broker.heartbeat.interval.ms": "20",
+	})
+	return properties
+}
