@@ -12,6 +12,7 @@ import (
 func Isolate(target Target) Fault { return newFault("isolate").On(target) }
 
 // Unreachable is Isolate, except that dials get no answer and time out, as when a host is gone.
+// It fills each listener's accept queue, so a dial that outlasts the fault succeeds at its next retransmission.
 // For clients it needs Linux. See Peer and Traffic.
 func Unreachable(target Target) Fault { return newFault("unreachable").On(target) }
 

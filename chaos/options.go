@@ -85,7 +85,9 @@ func (f Fault) FenceAtTimeout() Fault { return f.with(fault.OptFence, fault.Fenc
 // By chooses between Stopping and Killing for a restart, and between Killing and Cutting for LoseQuorum.
 func (f Fault) By(means Means) Fault { return f.with(fault.OptBy, string(means)) }
 
-// WipeDisk makes a restarted node come back with freshly formatted storage.
+// WipeDisk makes a restarted node come back with freshly formatted storage. Its data directories keep their ids, so a sole
+// replica comes back empty and is elected. A voter of a dynamic quorum is removed and added again. Wiping more voters at once
+// than the quorum can lose is refused.
 func (f Fault) WipeDisk() Fault { return f.with(fault.OptDisk, fault.DiskWiped) }
 
 // Set changes a Kafka setting of a restarted or added node permanently.

@@ -25,6 +25,7 @@ type Metric struct {
 // Metrics returns the JMX beans of a running node whose names match a pattern, such as
 // "kafka.network:type=RequestMetrics,name=ErrorsPerSec,*", in order of name. It needs Config.Metrics.
 // Kafka creates many beans on first use, and a restart resets them all.
+// No JMX port is opened, because Java's agent also listens on every interface and lets its callers run code.
 func (c *Cluster) Metrics(ctx context.Context, node int, pattern string) ([]Metric, error) {
 	running := func(n control.NodeInfo) bool { return n.ID == node && n.Status == control.Running }
 	switch {

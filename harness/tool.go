@@ -31,12 +31,13 @@ import (
 //	{host}         a loopback address on which the tool may listen
 type Tool struct {
 	// Name is the name of the script in Kafka's bin folder, such as "kafka-topics".
+	// kafka-verifiable-producer sets retries=0, which turns idempotence off; override that in a --producer.config file.
 	Name string
 	// Main is an alternative to Name. It is a class in Kafka's jars, in Files, or in a jar among Files.
 	// Kafka's image has no compiler, so compile it beforehand, for Java 17.
 	Main string
 	Args []string
-	// Files are written to the tool's working folder, by relative path.
+	// Files are written to the tool's working folder, by relative path. On a leased cluster they must be smaller than 190 MiB together.
 	Files map[string]string
 	// Until stops the tool once it has printed this text. Use it for tools that never exit.
 	Until string

@@ -56,6 +56,9 @@ func (l *Load) AwaitMoreProcessed(n int) {
 
 // Finish stops the producers, lets the consumers catch up, reads the topics to their ends, and returns the
 // history. It heals nothing: if a fault keeps a topic from being read within Config.Timeout, the checks are inconclusive.
+//
+// It waits up to Config.Timeout for a group that is behind, and only seconds for one that has gone past what it lacks.
+// A send or a consumer that has not returned by then is left behind, for check.NoHang to name.
 func (l *Load) Finish() history.History {
 	l.k.t.Helper()
 	h, err := l.k.session.Finish(l.k.Context(), l.load)

@@ -27,7 +27,8 @@ type App struct {
 
 	// Command is a program and its arguments. It runs without a shell. With Image it replaces the image's command.
 	Command []string
-	// Image is a container image. It needs the docker runtime.
+	// Image is a container image. It needs the docker runtime. Each start is a new container on the cluster's network, with
+	// the image's entrypoint and stop signal. {port} is the same inside and on this machine. A missing image is pulled.
 	Image string
 	// Run is your service as a function, which runs until ctx ends. When it is killed, its connections to Kafka
 	// are severed first, so that no last commit gets out. It must make its clients from the Instance that it is given.

@@ -19,6 +19,8 @@ type Publish func(ctx context.Context, key, value []byte) error
 
 // Send hands one record to an asynchronous producer, which calls done once, at any time and from any
 // goroutine. at may be nil. Records are handed over one at a time, and are expected to stay in that order.
+// In a transaction, a done with no error says that the record is safe. If it has a position and comes before the
+// transaction is ended, it counts only as the broker's acknowledgement.
 type Send func(ctx context.Context, record Record, done func(at *history.Position, err error))
 
 // ErrRejected says that a record was certainly not written. Wrap it in the error that a send returns.

@@ -25,7 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check DIR...",
 		Short: "Judge the evidence of a run again, with no cluster",
-		Long:  "Judge the evidence of a run again, with no cluster. Every run in or below each DIR is judged.",
+		Long:  "Judge the evidence of a run again, with no cluster. Every run in or below each DIR is judged.\nA test that failed although no check did is inconclusive.",
 		Example: `  kraftchaos check artifacts/zombie-leader/20260131T120000
   kraftchaos check artifacts --check no-duplicates --check 'recovers-within 5s'`,
 		Args: cobra.MinimumNArgs(1),

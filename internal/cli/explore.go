@@ -52,6 +52,7 @@ func (a *app) exploreCommand() *cobra.Command {
 Each round takes the cluster, topics, workload and checks of SCENARIO (default ` + defaultBase + `), and replaces its
 steps by bursts of faults. After each burst every fault is healed, and the clients have to recover. A round's seed
 decides its schedule, and the next round has the next seed. If the scenario has apps, half of the faults strike those.
+Faults are 0.5 to 6 seconds apart, or three times that with Kafka's own timers. With racks, some take a whole rack.
 
 With --crash-points there is no schedule. Each app is killed just before the broker sees each kind of request that it
 uses, and just before it sees the reply. A broken promise names the point.`,

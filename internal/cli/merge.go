@@ -25,7 +25,9 @@ func (a *app) mergeCommand() *cobra.Command {
 		Long: `Combine the shards of a search into one verdict.
 
 It reads the files that explore --results wrote in or below each DIR, and needs no cluster. Rounds that broke the
-same check are shown together. The search holds only if every shard is there and held.`,
+same check are shown together. The search holds only if every shard is there and held.
+
+A seed counts once, however often it ran. If the files come from several searches, the one with the most is merged.`,
 		Example: "  kraftchaos merge results --junit search.xml",
 		Args:    cobra.MinimumNArgs(1),
 		Run:     a.action(func(_ *cobra.Command, dirs []string) error { return a.merge(dirs, asJSON) }),

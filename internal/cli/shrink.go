@@ -35,11 +35,12 @@ func (a *app) shrinkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "shrink FAILURE [-- PROGRAM ARG...]",
 		Short: "Reduce a failing schedule to a small scenario that breaks the same promise",
-		Long: `Reduce a failing schedule to a small scenario that breaks the same checkName.
+		Long: `Reduce a failing schedule to a small scenario that breaks the same check.
 
 FAILURE is a scenario, or the folder of evidence that explore printed. Faults are removed until no single
 one can go. The result is then run on fresh clusters, to say how often it reproduces.
-The exit code is 1, as the checkName is broken, or 3 if it could not be made to break.`,
+The exit code is 1, as the check is broken, or 3 if it could not be made to break.
+The output file always holds the smallest schedule so far. No evidence is kept; run the file for that.`,
 		Example: `  kraftchaos shrink artifacts/baseline/20260131T120000
   kraftchaos shrink long.yaml --output small.yaml --tries 3`,
 		Run: a.action(func(command *cobra.Command, args []string) error { return a.shrink(command, args, &f) }),

@@ -95,7 +95,8 @@ func (a *app) injectCommand() *cobra.Command {
 
 A fault is KIND [TARGET] [option=value ...]. To inject several, put each in quotes.
 Targets: node:ID, leader:TOPIC/P, follower:TOPIC/P, active-controller, standby-controller, coordinator:GROUP,
-txn-coordinator:ID, brokers, controllers, minority, majority, any-broker, app:NAME, app:NAME/N.`,
+txn-coordinator:ID, brokers, controllers, minority, majority, any-broker, rack:NAME, app:NAME, app:NAME/N,
+app:NAME/any.`,
 		Example: `  kraftchaos inject kill leader:orders/0
   kraftchaos inject isolate leader:orders/0 traffic=controller,replication
   kraftchaos inject error api=Produce code=NOT_LEADER_OR_FOLLOWER times=3
@@ -130,7 +131,8 @@ func (r *remote) inject(ctx context.Context, args []string) error {
 func (a *app) healCommand() *cobra.Command {
 	return a.remoteCommand(&cobra.Command{
 		Use: "heal [FAULT...]", Short: "Heal every fault of a running cluster, or those that are named",
-		Long:    "Heal every fault of a running cluster, or those that are named: each by the number that status shows, or by the start of its spelling.",
+		Long: "Heal every fault of a running cluster, or those that are named: each by the number that status shows, or by the start of its spelling.\n" +
+			"If a start fits several faults, nothing is healed. It does not wait for the nodes to rejoin; await healthy does.",
 		Example: "  kraftchaos heal\n  kraftchaos heal 2\n  kraftchaos heal kill leader", ValidArgsFunction: cobra.NoFileCompletions,
 	}, (*remote).heal)
 }
@@ -168,10 +170,11 @@ func (a *app) awaitCommand() *cobra.Command {
 	var within time.Duration
 	command := a.remoteCommand(&cobra.Command{
 		Use: "await CONDITION", Short: "Wait for a condition in a running cluster", Args: cobra.MinimumNArgs(1),
-		Long: `Wait for a condition in a running cluster. It exits with 3 if the time runs out.
+		Long: `Wait for a condition in a running cluster. If the time runs out it exits with 3, or with 1 if the workload or
+a flow of up's file stalled while the cluster could serve.
 
 Conditions: healthy, quorum, new-controller, new-leader TOPIC/P, acks N [topic=T], processed N [topic=T],
-arrived N, hits N [of=FAULT].`,
+arrived N, hits N [of=FAULT]. Records count from now on: those of the file's workload, or else of all clients.`,
 		Example:           "  kraftchaos await new-leader orders/0\n  kraftchaos await --within 30s acks 100 topic=orders",
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(r *remote, ctx context.Context, args []string) error {
