@@ -184,7 +184,7 @@ func TestTheDocsNameEveryFlagAndKey(t *testing.T) {
 	commands, err := os.ReadFile("../../docs/command-line.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	var scenarios []byte
-	for _, page := range []string{"scenarios", "services", "flows"} {
+	for _, page := range []string{"scenarios", "apps", "flows"} {
 		text, err := os.ReadFile("../../docs/" + page + ".md")
 		g.Expect(err).NotTo(HaveOccurred())
 		scenarios = append(scenarios, text...)
