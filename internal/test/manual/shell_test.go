@@ -1,0 +1,18 @@
+package manual
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestCommands(t *testing.T) {
+	for script, want := range map[string][][]string{
+		"a b  # it's no command\nc":         {{"a", "b"}, {"c"}},
+		"A=1 a --b='c d' \\\n  \"e|f\" > g": {{"a", "--b=c d", "e|f"}},
+		`export A=$(a | b 'join(",")')`:     {{"a"}, {"b", `join(",")`}, {"export", "A=OUTPUT"}},
+		`a "$(b c)/d" && e`:                 {{"b", "c"}, {"a", "OUTPUT/d"}, {"e"}},
+	} {
+		NewWithT(t).Expect(Commands(script)).To(Equal(want), script)
+	}
+}
