@@ -27,6 +27,7 @@ func (c *Cluster) Fence(ctx context.Context, id int) error {
 	if request.BrokerEpoch, err = strconv.ParseInt(epoch, 10, 64); err != nil {
 		return fmt.Errorf("fence node %d: %w", id, err)
 	}
+	renewed := c.sessionFromNow(ctx)
 	return Administer(ctx, c, request, func(response *kmsg.BrokerHeartbeatResponse) error {
 		switch {
 		// A later process registered, and died before it logged its epoch. It was never unfenced.
@@ -34,6 +35,10 @@ func (c *Cluster) Fence(ctx context.Context, id int) error {
 			return nil
 		case response.ErrorCode == 0 && !response.IsFenced:
 			return fmt.Errorf("the controller did not fence node %d", id)
+		case response.ErrorCode == 0:
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			n.session = renewed
 		}
 		return probe.ResponseError(response.ErrorCode, nil)
 	})

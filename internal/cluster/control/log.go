@@ -77,6 +77,8 @@ func (l *logBuffer) brokerEpoch() string {
 
 // awaitText returns a channel that is closed once text is written. For an empty text it is never closed.
 func (l *logBuffer) awaitText(text string) <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if text != "" {
 		l.awaited, l.printed = []byte(text), make(chan struct{})
 	}

@@ -21,9 +21,10 @@ type node struct {
 	changing sync.Mutex
 
 	// The cluster's mutex guards these.
-	kafka *installed
-	disk  int  // how often the disk was replaced
-	run   *run // nil while down
+	kafka   *installed
+	disk    int  // how often the disk was replaced
+	run     *run // nil while down
+	session session
 }
 
 func nodeDir(id int) string { return fmt.Sprintf("node-%d", id) }

@@ -22,6 +22,8 @@ type run struct {
 	spare   *spare
 	began   time.Time
 	logFrom int
+	// serving is closed once Kafka has logged that it has started.
+	serving <-chan struct{}
 	// reaped is closed once the process has exited and the node is marked as down.
 	reaped chan struct{}
 
@@ -66,7 +68,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	if mayHaveLostItsVote {
 		files = append(files, c.clearLostVote(n.id)...)
 	}
-	started := &run{began: time.Now(), logFrom: n.log.end(), reaped: make(chan struct{})}
+	started := &run{began: time.Now(), logFrom: n.log.end(), serving: n.log.awaitText("Kafka Server started"), reaped: make(chan struct{})}
 	var err error
 	if started.spare = c.spares.take(kafka, properties); started.spare != nil {
 		started.process, err = started.spare.process, c.adopt(ctx, started.spare, n, encoded, files)
@@ -81,6 +83,9 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	n.run = started
 	c.mu.Unlock()
 	go c.watchRun(n, started)
+	if started.spare != nil {
+		c.spares.replenish()
+	}
 	c.ports.Lock()
 	defer c.ports.Unlock()
 	return c.syncPorts(n)

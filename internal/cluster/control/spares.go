@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
 )
@@ -59,7 +60,6 @@ func (p *spares) take(kafka *installed, properties map[string]string) *spare {
 	}
 	taken := p.idle[0]
 	p.idle = slices.Delete(p.idle, 0, 1)
-	p.replenish()
 	return taken
 }
 
@@ -83,6 +83,7 @@ func (c *Cluster) keepSpares() {
 
 // addSpare launches a spare if one is missing, and returns once that is warm.
 func (c *Cluster) addSpare() error {
+	c.yieldToStartingNodes()
 	s, err := c.launchMissingSpare()
 	if s == nil {
 		return err
@@ -92,6 +93,25 @@ func (c *Cluster) addSpare() error {
 		return err
 	}
 	return nil
+}
+
+// startLimit ends the wait for a node that a fault keeps from starting.
+const startLimit = 3 * time.Second
+
+func (c *Cluster) yieldToStartingNodes() {
+	for _, n := range c.allNodes() {
+		c.mu.Lock()
+		current := n.run
+		c.mu.Unlock()
+		if current == nil {
+			continue
+		}
+		select {
+		case <-current.serving:
+		case <-current.reaped:
+		case <-time.After(startLimit - time.Since(current.began)):
+		}
+	}
 }
 
 func (c *Cluster) launchMissingSpare() (*spare, error) {

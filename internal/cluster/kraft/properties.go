@@ -1,12 +1,14 @@
 package kraft
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 )
 
@@ -33,6 +35,12 @@ func (t Topology) Properties(node Node, at Placement) map[string]string {
 	maps.Copy(properties, t.Secrets.Settings(ClientListener.Name(), ContainerListener.Name()))
 	maps.Copy(properties, t.Wiring(node, at))
 	return properties
+}
+
+// SessionTimeout is how long a controller waits for a broker's next heartbeat. It is 0 if the setting is no plain number.
+func (t Topology) SessionTimeout(controller Node) time.Duration {
+	milliseconds, _ := strconv.Atoi(cmp.Or(t.Properties(controller, Placement{})["broker.session.timeout.ms"], "9000"))
+	return time.Duration(milliseconds) * time.Millisecond
 }
 
 func (t Topology) internalTopicSettings() map[string]string {

@@ -16,8 +16,9 @@ func (s Subnet) ThrowawayProperties() map[string]string {
 	maps.Copy(properties, map[string]string{
 		"advertised.listeners":     properties["listeners"],
 		"controller.quorum.voters": fmt.Sprintf("%d@%s", Throwaway, s.Real(Throwaway, ControllerListener)),
-		// Its start and its shutdown each wait for heartbeats.
-		"broker.heartbeat.interval.ms": "20",
+		// Its start waits for a heartbeat, which also times out after this long. Its shutdown has nobody to hand over to.
+		"broker.heartbeat.interval.ms": "100",
+		"controlled.shutdown.enable":   "false",
 	})
 	return properties
 }

@@ -41,6 +41,9 @@ func Start(ctx context.Context, config harness.Config) (*harness.Cluster, Baseli
 // It fails if the cluster no longer matches its baseline. Kafka refuses to delete a group that still has a member,
 // which groupsRemain reports.
 func Reset(ctx context.Context, cluster *harness.Cluster, original Baseline) (groupsRemain bool, err error) {
+	if err := control.Of(cluster).EndSessions(ctx); err != nil {
+		return false, err
+	}
 	c, err := awaitHealth(ctx, cluster)
 	if err != nil {
 		return false, err
