@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/runtime/agent"
@@ -25,6 +26,8 @@ type node struct {
 	disk    int  // how often the disk was replaced
 	run     *run // nil while down
 	session session
+	// downSince is when its last process ended.
+	downSince time.Time
 }
 
 func nodeDir(id int) string { return fmt.Sprintf("node-%d", id) }

@@ -57,7 +57,7 @@ func (r *run) markPaused(paused bool) {
 // startNode launches a node's process. The caller holds n.changing.
 func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	c.mu.Lock()
-	kafka, mayHaveLostItsVote := n.kafka, c.topology.Dynamic && c.specOf(n.id).Controller
+	kafka, downSince, mayHaveLostItsVote := n.kafka, n.downSince, c.topology.Dynamic && c.specOf(n.id).Controller
 	properties := c.topology.Properties(*c.specOf(n.id), kraft.Placement{
 		Subnet: c.Subnet(), Client: c.tap.Address(home(n.id)), Container: c.containerAddress(home(n.id)), Dir: c.storageOf(n.id),
 	})
@@ -70,7 +70,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	}
 	started := &run{began: time.Now(), logFrom: n.log.end(), serving: n.log.awaitText("Kafka Server started"), reaped: make(chan struct{})}
 	var err error
-	if started.spare = c.spares.take(kafka, properties); started.spare != nil {
+	if started.spare = c.spares.take(kafka, properties, downSince); started.spare != nil {
 		started.process, err = started.spare.process, c.adopt(ctx, started.spare, n, encoded, files)
 	} else {
 		started.process, err = c.launchNode(ctx, n, kafka, files)
@@ -83,9 +83,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	n.run = started
 	c.mu.Unlock()
 	go c.watchRun(n, started)
-	if started.spare != nil {
-		c.spares.replenish()
-	}
+	c.spares.replenish()
 	c.ports.Lock()
 	defer c.ports.Unlock()
 	return c.syncPorts(n)
@@ -118,7 +116,7 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	if !planned && !blockedByFault && !neverBegan {
 		c.fail(c.unplannedExit(n.id, ended, output))
 	}
-	n.run = nil
+	n.run, n.downSince = nil, time.Now()
 	c.mu.Unlock()
 	c.ports.Lock()
 	if c.alive.Err() == nil {

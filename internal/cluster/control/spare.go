@@ -31,15 +31,16 @@ const warmUpLimit = time.Minute
 // spare is a JVM that warms up on a throwaway server, and then waits to become a node.
 // A node starts in it with a fifth of the processor time that a new JVM needs.
 type spare struct {
-	dir     string
-	process runtime.Process
-	output  spareOutput
+	dir      string
+	launched time.Time
+	process  runtime.Process
+	output   spareOutput
 	// stopped is set if a fault ends the node that it was to become, which is no failure of its warm-up.
 	stopped atomic.Bool
 }
 
 func (c *Cluster) launchSpare(kafka *installed) (*spare, error) {
-	s := &spare{dir: fmt.Sprintf("spare-%d", c.nextID()), output: spareOutput{warm: make(chan struct{})}}
+	s := &spare{dir: fmt.Sprintf("spare-%d", c.nextID()), launched: time.Now(), output: spareOutput{warm: make(chan struct{})}}
 	files := []agent.File{
 		kafka.logging(s.dir, "INFO"),
 		{Path: s.dir + "/Spare.class", Data: []byte(classes.Spare)},
@@ -124,9 +125,10 @@ var warmLine = regexp.MustCompile(`kraftchaos: warm after (\d+) ms\n`)
 
 // spareOutput keeps what the warm-up prints out of the node's log.
 type spareOutput struct {
-	// warm is closed at the line that ends the warm-up. warmUpCPU is set by then.
+	// warm is closed at the line that ends the warm-up. The next two are set by then.
 	warm      chan struct{}
 	warmUpCPU time.Duration
+	warmAt    time.Time
 
 	mu     sync.Mutex
 	warmUp []byte
@@ -147,6 +149,7 @@ func (o *spareOutput) Write(p []byte) (int, error) {
 		}
 		milliseconds, _ := strconv.Atoi(string(tail[found[2]:found[3]]))
 		rest, o.warmUp, o.warmUpCPU = tail[found[1]:], nil, time.Duration(milliseconds)*time.Millisecond
+		o.warmAt = time.Now()
 		close(o.warm)
 	}
 	if o.node != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // spares is a cluster's pool of spare JVMs. It is empty until a node first goes down, so a test that restarts none pays nothing.
-// From then on it has one for each node that is down, and at least one.
+// It has one for each node that is down.
 type spares struct {
 	// kafka is what they run, or nil if the cluster has none. It and wanted are set before any node starts.
 	kafka  *installed
@@ -20,6 +20,8 @@ type spares struct {
 	// mu is held during a launch, so that take waits for it.
 	mu   sync.Mutex
 	idle []*spare
+	// ahead keeps one even while no node is down. It is set while outages are too short to warm one in.
+	ahead bool
 }
 
 // enableSpares does nothing for a cluster that could tell a spare from a new JVM: through
@@ -47,8 +49,8 @@ func (p *spares) replenish() {
 	}
 }
 
-// take returns the oldest spare for a node, or nil if it must start in a new JVM.
-func (p *spares) take(kafka *installed, properties map[string]string) *spare {
+// take returns the oldest spare for a node that has been down since a time, or nil if it must start in a new JVM.
+func (p *spares) take(kafka *installed, properties map[string]string, downSince time.Time) *spare {
 	// Kafka starts these reporters once in a JVM.
 	if kafka != p.kafka || properties["kafka.metrics.reporters"] != "" {
 		return nil
@@ -56,9 +58,11 @@ func (p *spares) take(kafka *installed, properties map[string]string) *spare {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.idle = slices.DeleteFunc(p.idle, (*spare).ended); len(p.idle) == 0 {
+		p.ahead = p.ahead || !downSince.IsZero()
 		return nil
 	}
 	taken := p.idle[0]
+	p.ahead = !taken.output.isWarm() || time.Since(downSince) < taken.output.warmAt.Sub(taken.launched)
 	p.idle = slices.Delete(p.idle, 0, 1)
 	return taken
 }
@@ -126,7 +130,10 @@ func (c *Cluster) launchMissingSpare() (*spare, error) {
 	p := &c.spares
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle = slices.DeleteFunc(p.idle, (*spare).ended); len(p.idle) >= max(down, 1) {
+	if p.ahead {
+		down = max(down, 1)
+	}
+	if p.idle = slices.DeleteFunc(p.idle, (*spare).ended); len(p.idle) >= down {
 		return nil, nil
 	}
 	s, err := c.launchSpare(p.kafka)

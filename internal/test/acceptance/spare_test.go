@@ -85,12 +85,6 @@ func TestANodeRestartsInASpare(t *testing.T) {
 		g.Expect(warm.Threads).NotTo(ContainElement(ContainSubstring("-%d-", kraft.Throwaway)))
 		g.Expect(spare.CPU).To(BeNumerically("<", cold.CPU/4), "the meter of processor time starts after the warm-up")
 	})
-	t.Run("warming the next costs no election and no fencing", func(t *testing.T) {
-		g := expectations(t)
-		g.Expect(awaitSpare(t, k).ID).NotTo(Equal(spare.ID))
-		g.Expect(k.State().Quorum.Epoch).To(Equal(before.Epoch))
-		g.Expect(k.Log(before.Leader)).NotTo(MatchRegexp(`Fencing broker [^%d]`, node))
-	})
 	t.Run("it can be paused, and dials only its own links", func(t *testing.T) {
 		pause := k.Inject(chaos.Pause(chaos.Node(node)))
 		expectations(t).Expect(processOf(t, k, node).Stopped).To(BeTrue())
@@ -106,13 +100,30 @@ func TestANodeRestartsInASpare(t *testing.T) {
 				names = append(names, c.Names[0])
 			}
 		}
-		expectations(t).Expect(names).To(ContainElements(MatchRegexp(`-node-%d-\d+$`, node), MatchRegexp(`-spare-\d+-\d+$`)))
+		expectations(t).Expect(names).To(ContainElement(MatchRegexp(`-node-%d-\d+$`, node)))
 	})
 	t.Run("it shuts down cleanly on SIGTERM", func(t *testing.T) {
 		logEnd := len(k.Log(node))
 		k.Inject(chaos.Stop(chaos.Node(node)))
 		expectations(t).Expect(k.Log(node)[logEnd:]).To(And(ContainSubstring("Terminating process due to signal SIGTERM"), ContainSubstring("shut down completed")))
 	})
+}
+
+func TestWarmingCostsNoElectionAndNoFencing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs the machine to itself")
+	}
+	g, k := expectations(t), kafkatest.Start(t, harness.Config{})
+	before := k.State().Quorum
+	node, since := before.Leader%3+1, k.Now()
+	for range 5 {
+		// The outage is short, so the next spare is warmed ahead.
+		k.Inject(chaos.Restart(chaos.Node(node)))
+		awaitSpare(t, k)
+	}
+	g.Expect(k.State().Quorum.Epoch).To(Equal(before.Epoch))
+	events := fmt.Sprint(k.History().Since(since).Events)
+	g.Expect(events).To(And(ContainSubstring("node %d is fenced", node), Not(MatchRegexp(`node [^%d] is fenced`, node))))
 }
 
 func TestANodeStartsColdIfItsSpareFails(t *testing.T) {
