@@ -1,9 +1,11 @@
 # The targets take these variables, as well as those in docs/clusters.md:
 #   RACE=1      use the race detector
+#   JOBS        how many packages make test runs at once; the default is 2
 #   PACKAGES    what make test and make test-all run
 #   ARGS        more flags for go test, such as -v or -run
 #   VERSIONS    the Kafka versions for make test-matrix and make images
 PACKAGES ?= ./...
+JOBS ?= 2
 VERSIONS ?= 4.4 4.3 4.2 4.1 4.0 3.9
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 ACTIONLINT ?= go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
@@ -19,7 +21,7 @@ endif
 endif
 
 race = $(if $(RACE),-race)
-# One package at a time, because clusters that compete for a few cores hit their own timeouts.
+# One package at a time, because some slow tests need the machine to themselves. The short ones need about a core.
 go_test = go test -p 1 -count 1 -timeout 30m $(race) $(ARGS)
 modules = $(dir $(shell find . -name go.mod -not -path '*/testdata/*' -not -path '*/vendor/*'))
 tags = defects,clients,soak
@@ -31,7 +33,7 @@ help: ## List the targets
 
 test: ## Run the unit tests and the suites, on Docker if it is available and otherwise on a local JVM
 	go build $(race) ./...
-	$(go_test) -short $(PACKAGES)
+	$(go_test) -p $(JOBS) -short $(PACKAGES)
 
 test-all: ## Also run the slow tests: Kafka's long timers, many restarts, an upgrade, a cold cache
 	go build $(race) ./...
@@ -122,13 +124,19 @@ test-action: ## Run the shell steps of the GitHub Action
 test-kubernetes: ## Check the example Jobs against a real API server, and run their shards as containers
 	examples/kubernetes/test-job.sh
 
-.PHONY: soak soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine
+.PHONY: soak soak-crashes soak-services soak-suites soak-starved soak-kills soak-growth soak-machine
 soak_test = go test -count 1 -timeout 3h -tags soak $(race) ./internal/test/acceptance -v $(ARGS) -run
 
-soak: soak-crashes soak-suites soak-starved soak-kills soak-growth soak-machine ## Look for flakes and leaks for about two hours; see docs/ci.md
+soak: soak-crashes soak-services soak-suites soak-starved soak-kills soak-growth soak-machine ## Look for flakes and leaks for about three hours; see docs/ci.md
 
 soak-crashes:
 	$(soak_test) SoakLeaderCrashes
+
+service_soak = ./suites/apps -tags soak -timeout 3h -ginkgo.timeout 3h -ginkgo.label-filter soak
+
+soak-services:
+	$(go_test) $(service_soak) -runs 200
+	internal/test/acceptance/starve.sh $(go_test) $(service_soak) -runs 100
 
 soak-suites:
 	for round in 1 2 3 4 5; do $(go_test) -short ./suites/... -ginkgo.randomize-all || exit 1; done

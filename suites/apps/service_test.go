@@ -83,6 +83,7 @@ func runService(settings string) (exitCode int) {
 func (s service) run(ctx context.Context, bootstrap []string, instance string) error {
 	// All instances share a client id, so only their addresses tell them apart.
 	options := []kgo.Opt{kgo.SeedBrokers(bootstrap...), kgo.ClientID("ledger"), kgo.DefaultProduceTopic(s.Out), kgo.ProducerLinger(0)}
+	options = append(options, kgo.MetadataMinAge(100*time.Millisecond))
 	if s.Kind == outbox || s.Kind == outboxMarksSoon {
 		return s.relay(ctx, options)
 	}

@@ -29,15 +29,21 @@ import (
 	"github.com/kraftchaos/kraftchaos/internal/session/app"
 )
 
-// serviceImage makes an image of testdata/service alone, with a user of its own.
-func serviceImage(t *testing.T) string {
+// serviceProgram builds testdata/service.
+func serviceProgram(t *testing.T) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "service")
 	build := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-o", program, "./testdata/service")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err := build.CombinedOutput()
 	expectations(t).Expect(err).NotTo(HaveOccurred(), "%s", output)
-	content, err := os.ReadFile(program)
+	return program
+}
+
+// serviceImage makes an image of that program alone, with a user of its own.
+func serviceImage(t *testing.T) string {
+	t.Helper()
+	content, err := os.ReadFile(serviceProgram(t))
 	expectations(t).Expect(err).NotTo(HaveOccurred())
 	return importFiles(t, map[string][]byte{"service": content}, `ENTRYPOINT ["/service"]`, "USER 4321", "VOLUME /data")
 }
