@@ -70,7 +70,11 @@ func Start(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	config.Runtime, config.Kafka = Runtime(nodes.Runtime()), nodes.Nodes()[0].Version
 	recorder.Note("cluster ready")
-	return newCluster(nodes, config, observer{nodes}.state, newChangeLog(recorder).record), nil
+	changes := newChangeLog(recorder)
+	return newCluster(nodes, config, observer{nodes}.state, func(state State) {
+		changes.record(state)
+		nodes.RefuseAtFenced(state.Fenced)
+	}), nil
 }
 
 // newCluster starts polling the state, and passes each one to record before the watchers see it.

@@ -45,7 +45,6 @@ func watch(k *kafkatest.Cluster, name string, kind kind) watched {
 var _ = Describe("A service that crashes while a leader is down", Label("soak"), func() {
 	for run := range *runs {
 		It(fmt.Sprint("is judged as its own table shows, in run ", run+1), func() {
-			GinkgoT().Setenv("KRAFTCHAOS_ARTIFACTS", GinkgoT().TempDir())
 			k := threeNodes.Lease(GinkgoTB())
 			correct, twin := watch(k, "correct", upserts), watch(k, "twin", commitsFirst)
 			awaitArrivals := func() {

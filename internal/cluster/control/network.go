@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kraftchaos/kraftchaos/internal/cluster/kraft"
 	"github.com/kraftchaos/kraftchaos/internal/proxy/links"
@@ -86,7 +88,7 @@ func (c *Cluster) syncPorts(n *node) error {
 		return nil
 	}
 	c.mu.Lock()
-	mode := tap.Mode{Down: n.run == nil}
+	mode := tap.Mode{Down: n.run == nil, Refuse: n.run == nil && n.refuses}
 	for _, rule := range c.rules {
 		mode.Refuse = mode.Refuse || rule.Effect.Refuse && rule.Covers(links.Client, n.id, kraft.ClientTraffic)
 		mode.Unreachable = mode.Unreachable || dropsClientDials(rule, n.id)
@@ -101,6 +103,32 @@ func (c *Cluster) syncPorts(n *node) error {
 		errs = append(errs, c.setEntrance(endpoint, mode))
 	}
 	return errors.Join(errs...)
+}
+
+// leastResetTime is how long a dead broker accepts and resets connections, however soon it is fenced.
+const leastResetTime = 2 * time.Second
+
+// RefuseAtFenced closes the advertised ports of the brokers that are down and fenced. Until then they accept and reset,
+// so that the trace shows who tried. A real one refuses, and some clients look for another coordinator only then.
+func (c *Cluster) RefuseAtFenced(fenced []int) {
+	for _, id := range fenced {
+		c.mu.Lock()
+		n := c.nodes[id]
+		begins := n != nil && n.run == nil && !n.refuses && !n.downSince.IsZero() && time.Since(n.downSince) >= leastResetTime
+		if begins {
+			n.refuses = true
+		}
+		c.mu.Unlock()
+		if !begins {
+			continue
+		}
+		c.ports.Lock()
+		err := c.syncPorts(n)
+		c.ports.Unlock()
+		if err != nil {
+			c.fail(fmt.Errorf("close the ports of node %d: %w", id, err))
+		}
+	}
 }
 
 func touches(rule links.Rule, a, b int, class string) bool {

@@ -28,6 +28,8 @@ type node struct {
 	session session
 	// downSince is when its last process ended.
 	downSince time.Time
+	// refuses is set once it is known to be fenced while down.
+	refuses bool
 }
 
 func nodeDir(id int) string { return fmt.Sprintf("node-%d", id) }

@@ -80,7 +80,7 @@ func (c *Cluster) startNode(ctx context.Context, n *node) error {
 	}
 	c.mu.Lock()
 	started.markPaused(false)
-	n.run = started
+	n.run, n.refuses = started, false
 	c.mu.Unlock()
 	go c.watchRun(n, started)
 	c.spares.replenish()

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -206,4 +207,22 @@ func TestStopEndsWaitsAndKeepsLogs(t *testing.T) {
 	g.Expect(<-ended).To(MatchError(harness.ErrStopped))
 	g.Expect(cluster.Log(1)).To(ContainSubstring("Kafka Server started"))
 	g.Expect(net.Dial("tcp", cluster.Bootstrap()[0])).Error().To(HaveOccurred())
+}
+
+// franz-go looks for a new coordinator only if the dial fails, so resets alone would stall it for a minute.
+func TestADeadBrokerRefusesOnceItIsFenced(t *testing.T) {
+	g, k := expectations(t), kafkatest.Start(t, harness.Config{Brokers: 2})
+	advertised := control.Of(k.Harness()).Tap().Address(tap.Endpoint{Node: 2, Generation: tap.Home})
+	dial := func() error {
+		connection, err := net.Dial("tcp", advertised)
+		if err == nil {
+			_ = connection.Close()
+		}
+		return err
+	}
+	crash := k.Inject(chaos.Kill(chaos.Node(2)))
+	g.Eventually(dial).WithTimeout(time.Minute).Should(MatchError(syscall.ECONNREFUSED))
+	g.Expect(k.State().Fenced).To(ConsistOf(2))
+	crash.Heal()
+	g.Expect(dial()).To(Succeed())
 }
