@@ -5,6 +5,7 @@ package clients_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -23,20 +24,31 @@ import (
 // All subjects share one client id, since the cases run one at a time and each has its own history.
 const clientID = "subject"
 
-// TestBattery runs each subject on its own cluster, and saves each result at once. To run part of it, pass for example -run Battery/sarama/producer.
+// runs is how often each subject meets each case.
+const runs = 3
+
+// TestBattery gives each run of each subject its own cluster, and saves each result at once. To run part of it, pass for example -run Battery/sarama/producer.
 func TestBattery(t *testing.T) {
 	for _, s := range subjects {
 		t.Run(s.name(), func(t *testing.T) {
 			built := s.library.build(t, "")
-			k := kafkatest.Start(t, harness.Config{Timeout: 2 * time.Minute})
-			open, version := built.opener(t, k), cmp.Or(built.version, k.Harness().Config().Kafka)
-			for _, c := range conformance.Cases() {
-				// A producer without transactions has no coordinator.
-				if c != conformance.CoordinatorLoss || s.role == driver.Consumer {
-					t.Run(string(c), func(t *testing.T) { s.runCase(t, k.Harness(), c, open, version) })
-				}
+			for run := 1; run <= runs; run++ {
+				t.Run(fmt.Sprint(run), func(t *testing.T) { s.runCases(t, built, run) })
 			}
 		})
+	}
+}
+
+func (s subject) runCases(t *testing.T, built program, run int) {
+	k := kafkatest.Start(t, harness.Config{Timeout: 2 * time.Minute})
+	open, kafka := built.opener(t, k), k.Harness().Config().Kafka
+	for _, c := range conformance.Cases() {
+		// A producer without transactions has no coordinator.
+		if c != conformance.CoordinatorLoss || s.role == driver.Consumer {
+			t.Run(string(c), func(t *testing.T) {
+				s.runCase(t, k.Harness(), open, result{Subject: s.name(), Case: c, Run: run, Version: cmp.Or(built.version, kafka), Kafka: kafka})
+			})
+		}
 	}
 }
 
@@ -63,16 +75,13 @@ func (s subject) kit(ctx context.Context, open opener) conformance.Kit {
 	}}
 }
 
-func (s subject) runCase(t *testing.T, cluster *harness.Cluster, c conformance.Case, open opener, version string) {
-	outcome, err := s.kit(t.Context(), open).Try(t.Context(), cluster, c)
+func (s subject) runCase(t *testing.T, cluster *harness.Cluster, open opener, r result) {
+	outcome, err := s.kit(t.Context(), open).Try(t.Context(), cluster, r.Case)
 	if err != nil || outcome.Skipped != "" {
 		t.Fatal(err, outcome.Skipped)
 	}
 	h := outcome.History
-	r := result{
-		Subject: s.name(), Case: c, Version: version, Kafka: cluster.Config().Kafka,
-		Seconds: check.LongestGap(h).Round(100 * time.Millisecond).Seconds(), Found: s.foundBy(h),
-	}
+	r.Seconds, r.Found = check.LongestGap(h).Round(100*time.Millisecond).Seconds(), s.foundBy(h)
 	if s.role == driver.Producer {
 		r.Failed = len(h.Topics[0].Sends) - h.Topics[0].Count(history.Acknowledged)
 	}
@@ -89,7 +98,7 @@ func (s subject) runCase(t *testing.T, cluster *harness.Cluster, c conformance.C
 			t.Errorf("%s is %s, and docs/clients.md does not say why", verdict.Name, verdict.Status)
 		}
 	}
-	t.Logf("%s\n%s", r.cell(), outcome)
+	t.Logf("%+v\n%s", r, outcome)
 	save(t, r)
 }
 

@@ -19,7 +19,7 @@ const (
 	safest   = "safest"
 )
 
-// The safest settings also give up on a silent broker within 5 seconds.
+// Each library and role has its defaults, and then its safest settings. Those also give up on a silent broker within 5 seconds.
 var subjects = []subject{
 	{franz, driver.Producer, defaults, "", ""},
 	{franz, driver.Producer, safest, "ProduceRequestTimeout=3s RequestTimeoutOverhead=2s MetadataMinAge=250ms", ""},

@@ -4,6 +4,7 @@ package clients_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,10 +27,11 @@ const (
 	tablesEnd   = "<!-- to here -->\n"
 )
 
-// result is the outcome of one case for one subject.
+// result is the outcome of one run of one case for one subject.
 type result struct {
 	Subject      string           `json:"subject"`
 	Case         conformance.Case `json:"case"`
+	Run          int              `json:"run"`
 	Version      string           `json:"version"`
 	Kafka        string           `json:"kafka"`
 	Broken       []string         `json:"broken,omitzero"`
@@ -40,24 +42,7 @@ type result struct {
 	Failed int `json:"failed,omitzero"`
 }
 
-func (r result) key() string { return r.Subject + "/" + string(r.Case) }
-
-func (r result) cell() string {
-	verdict := "held"
-	if len(r.Broken) > 0 {
-		verdict = "**broke " + strings.Join(r.Broken, ", ") + "**"
-	} else if len(r.Inconclusive) > 0 {
-		verdict = "inconclusive"
-	}
-	parts := []string{verdict, fmt.Sprintf("%.1f s", r.Seconds)}
-	if r.Found != "" {
-		parts = append(parts, r.Found)
-	}
-	if r.Failed > 0 {
-		parts = append(parts, fmt.Sprintf("%d failed", r.Failed))
-	}
-	return strings.Join(parts, "; ")
-}
+func (r result) key() string { return fmt.Sprintf("%s/%s/%d", r.Subject, r.Case, r.Run) }
 
 // save updates one result in the results file and in the docs. It locks the file, so subjects may run in parallel.
 func save(t *testing.T, r result) {
@@ -109,33 +94,56 @@ func pageWith(t *testing.T, results map[string]result) string {
 	if !found {
 		t.Fatalf("%s lacks the lines %q and %q; restore them", page, tablesBegin, tablesEnd)
 	}
-	var tables strings.Builder
-	for _, l := range []library{franz, sarama, kafkaGo, confluent, java, kafkaJS, aiokafka, confluentPython} {
-		tables.WriteString(tableOf(l, results))
-	}
-	return before + tablesBegin + tables.String() + "\n" + tablesEnd + after
+	return before + tablesBegin + "\n" + tableOf(slices.Collect(maps.Values(results))) + "\n" + tablesEnd + after
 }
 
-func tableOf(l library, results map[string]result) string {
-	columns := slices.DeleteFunc(slices.Clone(subjects), func(s subject) bool { return s.library != l })
-	head, rows, notes, releases := "| Fault |", "", "", map[string]bool{}
-	for _, s := range columns {
-		if head += fmt.Sprintf(" %s, %s |", s.role, s.profile); s.settings != "" {
-			notes += fmt.Sprintf("- The %s %s: `%s`\n", s.profile, s.role, s.settings)
-		}
-	}
+// tableOf has a row for each library and role. A cell has the defaults, a slash, and the safest settings.
+func tableOf(results []result) string {
+	table, notes := "| Client |", "\nThe safest settings:\n\n"
 	for _, c := range conformance.Cases() {
-		rows += "| " + string(c) + " |"
-		for _, s := range columns {
-			if r, measured := results[s.name()+"/"+string(c)]; measured {
-				rows += " " + r.cell()
-				releases[r.Version+" on Kafka "+r.Kafka] = true
-			}
-			rows += " |"
-		}
-		rows += "\n"
+		table += " " + string(c) + " |"
 	}
-	return fmt.Sprintf("\n### %s %s\n\n%s\n|%s\n%s\n%s", l.name, strings.Join(slices.Sorted(maps.Keys(releases)), ", "), head, strings.Repeat("---|", len(columns)+1), rows, notes)
+	table += "\n|---|" + strings.Repeat("--:|", len(conformance.Cases())) + "\n"
+	for pair := range slices.Chunk(subjects, 2) {
+		byDefault, safe := pair[0], pair[1]
+		name := safe.library.name + " " + string(safe.role)
+		table += "| " + name + " |"
+		for _, c := range conformance.Cases() {
+			if runs := runsOf(results, safe, c); len(runs) > 0 {
+				table += " " + cell(runsOf(results, byDefault, c)) + "/" + cell(runs)
+			}
+			table += " |"
+		}
+		table += "\n"
+		notes += fmt.Sprintf("- %s: `%s`\n", name, safe.settings)
+	}
+	releases, kafkas := map[string]bool{}, map[string]bool{}
+	for _, r := range results {
+		library, _, _ := strings.Cut(r.Subject, "/")
+		releases[library+" "+r.Version], kafkas[r.Kafka] = true, true
+	}
+	list := func(set map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(set)), ", ") }
+	return fmt.Sprintf("%s\nOn Kafka %s: %s.\n%s", table, list(kafkas), list(releases), notes)
+}
+
+func runsOf(results []result, s subject, c conformance.Case) []result {
+	return slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.Subject != s.name() || r.Case != c })
+}
+
+// cell is the median of the longest gaps. It is bold if a check broke in any run, and in italics if one was inconclusive.
+func cell(runs []result) string {
+	if len(runs) == 0 {
+		return ""
+	}
+	slices.SortFunc(runs, func(a, b result) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	text := fmt.Sprintf("%.1f", runs[len(runs)/2].Seconds)
+	switch {
+	case slices.ContainsFunc(runs, func(r result) bool { return len(r.Broken) > 0 }):
+		return "**" + text + "**"
+	case slices.ContainsFunc(runs, func(r result) bool { return len(r.Inconclusive) > 0 }):
+		return "*" + text + "*"
+	}
+	return text
 }
 
 func TestPageShowsTheResults(t *testing.T) {
