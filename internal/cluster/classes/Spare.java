@@ -1,5 +1,6 @@
 import com.yammer.metrics.core.MetricsRegistry;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardWatchEventKinds;
@@ -39,6 +40,10 @@ public final class Spare {
 
     private static void warmUp(String properties, Path signal) {
         try {
+            // Only an image can have added these.
+            if (ManagementFactory.getRuntimeMXBean().getInputArguments().stream().anyMatch(a -> a.matches("-javaagent:.*|-Dcom.sun.management.*"))) {
+                throw new IllegalStateException("an agent would see the throwaway server");
+            }
             KafkaConfig config = KafkaConfig.fromProps(Kafka.getPropsFromArgs(new String[] {properties}), true);
             // A node that is wanted this early is up sooner without the throwaway server.
             if (!Files.exists(signal)) {

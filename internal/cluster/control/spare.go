@@ -25,11 +25,10 @@ const (
 	signalFile    = "start"
 )
 
-// warmUpLimit is ten times what a warm-up takes on a busy machine.
+// warmUpLimit is far more than a warm-up takes, even on a starved machine.
 const warmUpLimit = time.Minute
 
 // spare is a JVM that warms up on a throwaway server, and then waits to become a node.
-// A node starts in it with a fifth of the processor time that a new JVM needs.
 type spare struct {
 	dir      string
 	launched time.Time

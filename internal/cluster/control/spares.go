@@ -27,11 +27,17 @@ type spares struct {
 // enableSpares does nothing for a cluster that could tell a spare from a new JVM: through
 // the JVM's own meters, or through an agent or a plug-in, which would see the throwaway server.
 func (c *Cluster) enableSpares(kafka *installed) {
-	if c.options.ColdStarts || c.options.Metrics || c.options.Added.Digest != "" || c.training || strings.Contains(c.site.Dir(), ",") {
+	observed := c.options.Metrics || c.options.Added.Digest != "" || hasReporter(c.topology.Settings)
+	if c.options.ColdStarts || c.training || observed || strings.Contains(c.site.Dir(), ",") {
 		return
 	}
 	c.spares.kafka, c.spares.wanted = kafka, make(chan struct{}, 1)
 	c.watchers.Go(c.keepSpares)
+}
+
+// hasReporter reports whether a node has a plug-in that would miss the static meters, which go with the throwaway server's.
+func hasReporter(properties map[string]string) bool {
+	return properties["kafka.metrics.reporters"] != "" || properties["metric.reporters"] != ""
 }
 
 // storageOf returns the folder that a node's paths begin with. It is the same in a spare, which works in a folder of its own, as in a new JVM.
@@ -51,8 +57,7 @@ func (p *spares) replenish() {
 
 // take returns the oldest spare for a node that has been down since a time, or nil if it must start in a new JVM.
 func (p *spares) take(kafka *installed, properties map[string]string, downSince time.Time) *spare {
-	// Kafka starts these reporters once in a JVM.
-	if kafka != p.kafka || properties["kafka.metrics.reporters"] != "" {
+	if kafka != p.kafka || hasReporter(properties) {
 		return nil
 	}
 	p.mu.Lock()

@@ -157,6 +157,7 @@ func TestSomeClustersKeepNoSpare(t *testing.T) {
 		"on request":               {"1", "tmp", oneNode},
 		"with meters":              {"", "tmp", harness.Config{Brokers: 1, Metrics: true}},
 		"with a JVM option":        {"", "tmp", harness.Config{Brokers: 1, JVMOptions: []string{"-Dany=1"}}},
+		"with a reporter":          {"", "tmp", harness.Config{Brokers: 1, Settings: map[string]string{"metric.reporters": "org.apache.kafka.common.metrics.JmxReporter"}}},
 		"in a folder with a comma": {"", "a,b", oneNode},
 	} {
 		t.Run(name, func(t *testing.T) {
