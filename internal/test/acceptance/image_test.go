@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -164,7 +165,9 @@ func TestAnImageIsAnApp(t *testing.T) {
 			To(And(MatchError(harness.ErrInvalid), explain("cannot see this machine's folders", "TMPDIR")))
 		g.Expect(ask(newAppRun(t, k).start(t, serviceOf(image)).Instances()[0], waitLimit)).To(HaveSuffix("as user 4321"))
 	})
-	left := footprintOf(t, os.Getpid(), t.TempDir()).containers()
+	left := slices.DeleteFunc(footprintOf(t, os.Getpid(), t.TempDir()).containers(), func(c container.Summary) bool {
+		return strings.Contains(c.Names[0], "-spare-") // The node was restarted, so the cluster may keep one.
+	})
 	expectations(t).Expect(left).To(HaveLen(2), "only the node and its sidecar")
 }
 
