@@ -119,15 +119,21 @@ func (c *Cluster) RefuseAtFenced(fenced []int) {
 			n.refuses = true
 		}
 		c.mu.Unlock()
-		if !begins {
-			continue
+		if begins {
+			c.closePorts(n)
 		}
-		c.ports.Lock()
-		err := c.syncPorts(n)
-		c.ports.Unlock()
-		if err != nil {
-			c.fail(fmt.Errorf("close the ports of node %d: %w", id, err))
-		}
+	}
+}
+
+// closePorts syncs the ports of a node that is down, and fails the cluster if it cannot.
+func (c *Cluster) closePorts(n *node) {
+	c.ports.Lock()
+	defer c.ports.Unlock()
+	if c.alive.Err() != nil {
+		return
+	}
+	if err := c.syncPorts(n); err != nil {
+		c.fail(fmt.Errorf("close the ports of node %d: %w", n.id, err))
 	}
 }
 

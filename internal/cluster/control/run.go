@@ -118,13 +118,7 @@ func (c *Cluster) watchRun(n *node, ended *run) {
 	}
 	n.run, n.downSince = nil, time.Now()
 	c.mu.Unlock()
-	c.ports.Lock()
-	if c.alive.Err() == nil {
-		if err := c.syncPorts(n); err != nil {
-			c.fail(fmt.Errorf("close the ports of node %d: %w", n.id, err))
-		}
-	}
-	c.ports.Unlock()
+	c.closePorts(n)
 	close(ended.reaped)
 
 	if planned || c.alive.Err() != nil {
