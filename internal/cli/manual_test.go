@@ -14,7 +14,9 @@ import (
 func TestTheCommandsInTheManualParse(t *testing.T) {
 	checked := 0
 	try := func(at, script string, whole bool) {
-		for _, words := range manual.Commands(strings.ReplaceAll(script, "go run ./cmd/kraftchaos", "kraftchaos")) {
+		// Package manual reports a script that does not parse, and most code spans are no scripts.
+		commands, _ := manual.Commands(strings.ReplaceAll(script, "go run ./cmd/kraftchaos", "kraftchaos"))
+		for _, words := range commands {
 			if len(words) < 2 || words[0] != "kraftchaos" || words[1] == "COMMAND" {
 				continue
 			}
@@ -30,7 +32,7 @@ func TestTheCommandsInTheManualParse(t *testing.T) {
 				try(fence.At, fence.Text, true)
 			}
 		}
-		for _, span := range page.Code() {
+		for _, span := range page.Code {
 			try(page.Path, span, false)
 		}
 	}

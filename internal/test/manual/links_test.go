@@ -11,16 +11,12 @@ import (
 
 const root = "../../.."
 
-var (
-	link        = regexp.MustCompile(`\]\(([^)]*)\)`)
-	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
-	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
-)
+var punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 
 // anchors returns the names that GitHub gives to a page's headings.
 func anchors(page Page) (names []string) {
-	for _, match := range heading.FindAllStringSubmatch(page.Prose, -1) {
-		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	for _, heading := range page.Headings {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
 	}
 	return names
 }
@@ -31,19 +27,19 @@ func TestLinksResolve(t *testing.T) {
 		headings[page.Path] = anchors(page)
 	}
 	for _, page := range pages {
-		for _, match := range link.FindAllStringSubmatch(page.Prose, -1) {
-			if strings.HasPrefix(match[1], "https://") {
+		for _, link := range page.Links {
+			if strings.HasPrefix(link, "https://") {
 				continue
 			}
-			file, anchor, _ := strings.Cut(match[1], "#")
+			file, anchor, _ := strings.Cut(link, "#")
 			target := page.Path
 			if file != "" {
 				target = path.Join(path.Dir(page.Path), file)
 			}
 			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s links to %s: %v", page.Path, match[1], err)
+				t.Errorf("%s links to %s: %v", page.Path, link, err)
 			} else if anchor != "" && !slices.Contains(headings[target], anchor) {
-				t.Errorf("%s links to %s, and that page has only %v", page.Path, match[1], headings[target])
+				t.Errorf("%s links to %s, and that page has only %v", page.Path, link, headings[target])
 			}
 			inReadme[target] = inReadme[target] || page.Path == "README.md"
 		}

@@ -4,20 +4,26 @@
 package manual
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/text"
 )
 
 // Page is one Markdown file.
 type Page struct {
 	// Path starts at the root of the repository.
-	Path string
-	// Prose is the text outside the fences.
-	Prose  string
+	Path            string
+	Headings, Links []string
+	// Code holds the code spans in the prose.
+	Code   []string
 	Fences []Fence
 }
 
@@ -38,48 +44,40 @@ func Read(t *testing.T, root string) []Page {
 	}
 	var pages []Page
 	for _, path := range append(paths, "README.md") {
-		text, err := os.ReadFile(path)
+		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		page, err := parse(filepath.ToSlash(path), string(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		pages = append(pages, page)
+		pages = append(pages, parse(filepath.ToSlash(path), bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))))
 	}
 	return pages
 }
 
-var fenceLine = regexp.MustCompile("^\\s*(?:```+|~~~+)(.*)$")
-
-func parse(path, text string) (Page, error) {
+func parse(path string, source []byte) Page {
 	page := Page{Path: path}
-	var open *Fence
-	for i, line := range strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n") {
-		switch fence := fenceLine.FindStringSubmatch(line); {
-		case fence != nil && open == nil:
-			open = &Fence{At: fmt.Sprintf("%s:%d", path, i+1), Language: fence[1]}
-		case fence != nil:
-			page.Fences, open = append(page.Fences, *open), nil
-		case open != nil:
-			open.Text += line + "\n"
-		default:
-			page.Prose += line + "\n"
+	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
+	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if !entering {
+			return ast.WalkContinue, nil
 		}
-	}
-	if open != nil {
-		return page, fmt.Errorf("%s: the fence is never closed", open.At)
-	}
-	return page, nil
-}
-
-var codeSpan = regexp.MustCompile("`([^`]+)`")
-
-// Code returns the code spans in the page's prose.
-func (p Page) Code() (spans []string) {
-	for _, match := range codeSpan.FindAllStringSubmatch(p.Prose, -1) {
-		spans = append(spans, strings.ReplaceAll(match[1], "\n", " "))
-	}
-	return spans
+		switch node := node.(type) {
+		case *ast.FencedCodeBlock:
+			line := 1 + bytes.Count(source[:node.Pos()], []byte("\n"))
+			page.Fences = append(page.Fences, Fence{fmt.Sprintf("%s:%d", path, line), string(node.Language(source)), string(node.Lines().Value(source))})
+		case *ast.Heading:
+			page.Headings = append(page.Headings, string(node.Lines().Value(source)))
+		case *ast.Link:
+			page.Links = append(page.Links, string(node.Destination))
+		case *ast.Image:
+			page.Links = append(page.Links, string(node.Destination))
+		case *ast.CodeSpan:
+			var span []byte
+			for line := node.FirstChild(); line != nil; line = line.NextSibling() {
+				span = append(span, line.(*ast.Text).Value(source)...)
+			}
+			page.Code = append(page.Code, strings.ReplaceAll(string(span), "\n", " "))
+		}
+		return ast.WalkContinue, nil
+	})
+	return page
 }

@@ -47,7 +47,7 @@ func TestEverySnippetIsChecked(t *testing.T) {
 
 func TestCommandsInTheProse(t *testing.T) {
 	for _, page := range Read(t, root) {
-		for _, span := range page.Code() {
+		for _, span := range page.Code {
 			if words := strings.Fields(span); len(words) > 1 && slices.Contains(programs, words[0]) {
 				if err := checkScript(t, span); err != nil {
 					t.Errorf("%s: %v", page.Path, err)
@@ -153,18 +153,19 @@ func checkWorkflow(t *testing.T, text string) error {
 }
 
 // programs are all that the manual asks a reader to run. For most, only the paths in their arguments can be checked here.
-var programs = []string{"kraftchaos", "make", "go", "mvn", "python3", "pip", "docker", "kubectl", "curl", "jq", "sed", "find", "export", "."}
+var programs = []string{"kraftchaos", "make", "go", "mvn", "python3", "pip", "docker", "kubectl", "curl", "jq", "sed", "find", "."}
 
-func checkScript(t *testing.T, script string) (err error) {
+func checkScript(t *testing.T, script string) error {
 	t.Helper()
-	for _, words := range Commands(script) {
+	commands, err := Commands(script)
+	for _, words := range commands {
 		folder := "."
 		switch {
 		case !slices.Contains(programs, words[0]):
 			err = errors.Join(err, fmt.Errorf("%s is none of the programs %v", words[0], programs))
 		case words[0] == "make":
 			for _, word := range words[1:] {
-				if !assignment.MatchString(word) && !strings.Contains(read(t, "Makefile"), "\n"+word+":") {
+				if !strings.Contains(word, "=") && !strings.Contains(read(t, "Makefile"), "\n"+word+":") {
 					err = errors.Join(err, fmt.Errorf("the Makefile has no target %s", word))
 				}
 			}
