@@ -23,7 +23,8 @@ func flowGaps(h history.History, s *service, visit func(gap)) {
 		arrived[min(max(arrival.Input, 0), len(f.Inputs))] = true
 	}
 	var refusing, lastRefusal time.Duration
-	previous, waiting := map[int]time.Duration{}, map[int]time.Duration{}
+	// previous is a partition's latest arrival, and silentSince the one before that.
+	previous, silentSince, waiting := map[int]time.Duration{}, map[int]time.Duration{}, map[int]time.Duration{}
 	for i := range f.Inputs {
 		input, partition := &f.Inputs[i], checks.AnyPartition
 		if input.Placed {
@@ -43,9 +44,13 @@ func flowGaps(h history.History, s *service, visit func(gap)) {
 		begin := max(input.End, previous[partition])
 		switch {
 		case arrived[i+1] || input.Seen > 0:
+			// It may have been accepted long before the input that ended the last wait.
+			if input.End < previous[partition] && previous[partition] <= input.Seen {
+				emit(max(input.End, silentSince[partition]), previous[partition], partition, false)
+			}
 			if delete(waiting, partition); input.Seen > begin {
 				emit(begin, input.Seen, partition, false)
-				previous[partition] = input.Seen
+				silentSince[partition], previous[partition] = previous[partition], input.Seen
 			}
 		case !input.InFlight && f.Stored.Complete:
 			waiting[partition] = cmp.Or(waiting[partition], begin)

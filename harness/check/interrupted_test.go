@@ -102,6 +102,11 @@ func TestRecoversWithinTimesAFlow(t *testing.T) {
 	expect(t, h, check.RecoversWithin(7*second), check.Inconclusive, "up to a second late")
 	expect(t, h, check.RecoversWithin(5*second), check.Broken, `flow booked made no progress for 37s around "kill app:ledger", on partition 0`)
 
+	// The second input waited for 36s, however late the first was acknowledged.
+	f.Inputs[1].End = 47 * second
+	expect(t, h, check.RecoversWithin(40*second), check.Held, "the longest gap was 36s")
+	f.Inputs[1].End = 11 * second
+
 	// A second instance that runs must take over.
 	h.Instances = append(h.Instances, history.Instance{App: "ledger", Number: 2, Changes: h.Instances[0].Changes[:2]})
 	expect(t, h, check.RecoversWithin(10*second), check.Broken, "for 37s")

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/kraftchaos/kraftchaos/harness/history"
@@ -198,54 +197,4 @@ func judgeSilentProducers(h history.History, t *history.Topic, faults []history.
 		}
 	}
 	return held
-}
-
-// consumerGaps visits the wait for each record, from when it could be read and the one before it had been processed.
-func consumerGaps(h history.History, t *history.Topic, visit func(gap)) {
-	if len(t.Consumers) == 0 {
-		return
-	}
-	known := recordsOf(h, t)
-	partitionOf, readable := known.partitions(t), readableAfter(h, known.source)
-	for _, g := range checks.Groups(t) {
-		processed, previous := make([]bool, len(known.sends)+1), map[int]time.Duration{}
-		halted := allHalted(h, instancesOfGroup(h, t, g))
-		for i := range t.Deliveries {
-			d := &t.Deliveries[i]
-			if !g.Has(d.Consumer) || !known.current(d.ID) {
-				continue
-			}
-			send, partition := &known.sends[d.ID-1], d.Position.Partition
-			if !d.Placed {
-				partition = partitionOf(d.ID)
-			}
-			if begin := max(readable(send.End), previous[partition], g.Begin); !processed[d.ID] && send.Outcome == history.Acknowledged && begin < d.At {
-				visit(gap{begin: begin, end: d.At, topic: t, partition: partition, group: &g, halted: halted})
-			}
-			processed[d.ID], previous[partition] = true, d.At
-		}
-		if g.Optional {
-			continue
-		}
-		// The group is still waiting for the first record after the last that it processed.
-		coverage, waiting := g.Coverage(t, len(known.sends), known.current), map[int]bool{}
-		for _, i := range coverage.Missed {
-			if entry := &t.Log.Entries[i]; !coverage.Passed(entry.Position) && !waiting[entry.Position.Partition] {
-				partition := entry.Position.Partition
-				waiting[partition] = true
-				visit(gap{begin: min(max(readable(known.sends[entry.ID-1].End), previous[partition], g.Begin), h.End), end: h.End, topic: t, partition: partition, group: &g, halted: halted, open: true})
-			}
-		}
-	}
-}
-
-// readableAfter returns a function that gives when a record that was written at a time could be read: once every transaction that had begun by then has ended.
-func readableAfter(h history.History, t *history.Topic) func(time.Duration) time.Duration {
-	ends := make([]time.Duration, len(t.Transactions)+1)
-	for i, transaction := range t.Transactions {
-		ends[i+1] = max(ends[i], cmp.Or(transaction.End, h.End))
-	}
-	return func(written time.Duration) time.Duration {
-		return max(written, ends[sort.Search(len(t.Transactions), func(i int) bool { return t.Transactions[i].Begin > written })])
-	}
 }
