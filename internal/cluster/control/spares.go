@@ -127,7 +127,7 @@ func (c *Cluster) launchMissingSpare() (*spare, error) {
 	c.mu.Lock()
 	down := 0
 	for _, spec := range c.topology.Nodes {
-		if c.holdsOf(spec.ID)[KeepDown] {
+		if c.holdsOf(spec.ID)[KeepDown] && !hasReporter(spec.Settings) {
 			down++
 		}
 	}

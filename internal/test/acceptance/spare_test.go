@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moby/moby/api/types/container"
 	. "github.com/onsi/gomega"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -148,8 +149,22 @@ func TestANodeStartsColdIfItsSpareFails(t *testing.T) {
 	g.Expect(k.Log(1)).NotTo(ContainSubstring("Address already in use"))
 }
 
+func TestANodeStartsColdIfItsImageAddsAnAgent(t *testing.T) {
+	onlyOn(t, harness.Docker)
+	t.Setenv("DOCKER_HOST", serveSocket(t, engineProxy(t, editCreate("jvm", func(request *container.CreateRequest) {
+		request.Env = append(request.Env, "JAVA_TOOL_OPTIONS=-Dcom.sun.management.jmxremote")
+	}))))
+	k := kafkatest.Start(t, oneNode)
+	crash := k.Inject(chaos.Kill(chaos.Node(1)))
+	expectations(t).Eventually(func() string { return fmt.Sprint(k.History().Events) }).
+		Should(MatchRegexp(`(?s)nodes restart in new JVMs from now on.*an agent would see the throwaway server`))
+	crash.Heal()
+	k.AwaitHealthy()
+}
+
 func TestSomeClustersKeepNoSpare(t *testing.T) {
 	onlyOn(t, harness.Local)
+	reporter := map[string]string{"metric.reporters": "org.apache.kafka.common.metrics.JmxReporter"}
 	for name, c := range map[string]struct {
 		cold, folder string
 		config       harness.Config
@@ -157,7 +172,8 @@ func TestSomeClustersKeepNoSpare(t *testing.T) {
 		"on request":               {"1", "tmp", oneNode},
 		"with meters":              {"", "tmp", harness.Config{Brokers: 1, Metrics: true}},
 		"with a JVM option":        {"", "tmp", harness.Config{Brokers: 1, JVMOptions: []string{"-Dany=1"}}},
-		"with a reporter":          {"", "tmp", harness.Config{Brokers: 1, Settings: map[string]string{"metric.reporters": "org.apache.kafka.common.metrics.JmxReporter"}}},
+		"with a reporter":          {"", "tmp", harness.Config{Brokers: 1, Settings: reporter}},
+		"with a node's reporter":   {"", "tmp", harness.Config{Brokers: 1, NodeSettings: map[int]map[string]string{1: reporter}}},
 		"in a folder with a comma": {"", "a,b", oneNode},
 	} {
 		t.Run(name, func(t *testing.T) {
