@@ -58,7 +58,7 @@ fuzz: ## Fuzz the tap's framing for a minute; make test has a seeded run
 test-defects: ## Reproduce known defects of Kafka itself; one needs an idle core
 	$(go_test) -tags defects ./suites/defects -v -ginkgo.v
 
-clients: ## Run the conformance cases on other client libraries, and rewrite the tables of docs/clients.md; three runs of each take about three hours
+clients: ## Run the conformance cases on other client libraries, and rewrite the tables of docs/clients.md; three runs of each take about three and a half hours
 	go test -count 1 -timeout 6h -tags clients ./clients -v -run 'Battery|Page' $(ARGS)
 
 track-record: ## Reproduce the real bugs of docs/track-record.md; needs a C compiler, Node.js, Python 3.11, Maven and an idle core

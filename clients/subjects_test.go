@@ -29,10 +29,10 @@ var subjects = []subject{
 	{sarama, driver.Producer, defaults, "", "no-loss no-duplicates progress"},
 	{sarama, driver.Producer, safest,
 		"Producer.RequiredAcks=-1 Producer.Idempotent=true Net.MaxOpenRequests=1 Producer.Retry.Max=1000 Producer.Timeout=3s Net.ReadTimeout=5s", ""},
-	{sarama, driver.Consumer, defaults, "", ""},
+	{sarama, driver.Consumer, defaults, "", "progress"},
 	{sarama, driver.Consumer, safest, "Consumer.Offsets.AutoCommit.Enable=false Net.ReadTimeout=5s", ""},
 
-	{kafkaGo, driver.Producer, defaults, "", "no-loss"},
+	{kafkaGo, driver.Producer, defaults, "", "no-loss in-order"},
 	{kafkaGo, driver.Producer, safest, "RequiredAcks=all MaxAttempts=1000 WriteTimeout=5s MetadataTTL=1s BatchTimeout=10ms", "no-duplicates"},
 	{kafkaGo, driver.Consumer, defaults, "", "all-consumed progress"},
 	{kafkaGo, driver.Consumer, safest, "FetchMessage=true MaxWait=3s", "progress"},
@@ -48,13 +48,13 @@ var subjects = []subject{
 	{java, driver.Consumer, safest, "enable.auto.commit=false request.timeout.ms=5000 socket.connection.setup.timeout.ms=5000", ""},
 
 	{kafkaJS, driver.Producer, defaults, "", "no-duplicates in-order progress"},
-	{kafkaJS, driver.Producer, safest, "idempotent=true serial=true timeout=3000 requestTimeout=5000 metadataMaxAge=5000 retry.retries=1000 retry.maxRetryTime=1000", ""},
+	{kafkaJS, driver.Producer, safest, "idempotent=true serial=true timeout=3000 requestTimeout=5000 metadataMaxAge=5000 retry.retries=1000 retry.maxRetryTime=1000", "progress"},
 	{kafkaJS, driver.Consumer, defaults, "", "progress"},
 	{kafkaJS, driver.Consumer, safest, "maxWaitTimeInMs=500 requestTimeout=5000 metadataMaxAge=5000 retry.maxRetryTime=1000", ""},
 
-	{aiokafka, driver.Producer, defaults, "", "no-loss no-duplicates"},
+	{aiokafka, driver.Producer, defaults, "", "no-loss no-duplicates progress"},
 	{aiokafka, driver.Producer, safest, "enable_idempotence=True request_timeout_ms=5000", ""},
-	{aiokafka, driver.Consumer, defaults, "", "progress"},
+	{aiokafka, driver.Consumer, defaults, "", "no-hang progress"},
 	{aiokafka, driver.Consumer, safest, "enable_auto_commit=False request_timeout_ms=5000", ""},
 
 	{confluentPython, driver.Producer, defaults, "", "no-duplicates in-order"},
