@@ -13,25 +13,25 @@ import (
 type advance struct {
 	partition int
 	at        time.Duration
-	// owed is since when that record, or one that the group processed later, could be read.
-	owed time.Duration
+	// waitingSince is when that record, or one that the group processed later, could first be read.
+	waitingSince time.Duration
 }
 
 // advancesOf leaves out repeated records, since a group that reads them again is no further than before.
-func advancesOf(h history.History, t *history.Topic, g checks.Group, known records, partitionOf func(int) int) []advance {
-	readable, processed := readableAfter(h, known.source), make([]bool, len(known.sends)+1)
+func advancesOf(t *history.Topic, g checks.Group, known records, partitionOf func(int) int, readable func(time.Duration) time.Duration) []advance {
+	processed := make([]bool, len(known.sends)+1)
 	advances := make([]advance, 0, min(len(t.Deliveries), len(known.sends)))
 	for i := range t.Deliveries {
 		d := &t.Deliveries[i]
 		if !g.Has(d.Consumer) || !known.current(d.ID) || processed[d.ID] {
 			continue
 		}
-		next := advance{partition: d.Position.Partition, at: d.At, owed: d.At}
+		next := advance{partition: d.Position.Partition, at: d.At, waitingSince: d.At}
 		if !d.Placed {
 			next.partition = partitionOf(d.ID)
 		}
 		if send := &known.sends[d.ID-1]; send.Outcome == history.Acknowledged {
-			next.owed = readable(send.End)
+			next.waitingSince = readable(send.End)
 		}
 		processed[d.ID], advances = true, append(advances, next)
 	}
@@ -40,9 +40,9 @@ func advancesOf(h history.History, t *history.Topic, g checks.Group, known recor
 	for i := len(advances) - 1; i >= 0; i-- {
 		a := &advances[i]
 		if later, found := earliest[a.partition]; found {
-			a.owed = min(a.owed, later)
+			a.waitingSince = min(a.waitingSince, later)
 		}
-		earliest[a.partition] = a.owed
+		earliest[a.partition] = a.waitingSince
 	}
 	return advances
 }
@@ -56,8 +56,8 @@ func consumerGaps(h history.History, t *history.Topic, visit func(gap)) {
 	partitionOf, readable := known.partitions(t), readableAfter(h, known.source)
 	for _, g := range checks.Groups(t) {
 		previous, halted := map[int]time.Duration{}, allHalted(h, instancesOfGroup(h, t, g))
-		for _, a := range advancesOf(h, t, g, known, partitionOf) {
-			if begin := max(a.owed, previous[a.partition], g.Begin); begin < a.at {
+		for _, a := range advancesOf(t, g, known, partitionOf, readable) {
+			if begin := max(a.waitingSince, previous[a.partition], g.Begin); begin < a.at {
 				visit(gap{begin: begin, end: a.at, topic: t, partition: a.partition, group: &g, halted: halted})
 			}
 			previous[a.partition] = a.at
