@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -48,10 +49,17 @@ func Read(t *testing.T, root string) []Page {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pages = append(pages, parse(filepath.ToSlash(path), bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))))
+		page := parse(filepath.ToSlash(path), bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")))
+		// Markdown allows this, and the open fence would hide what follows from every check.
+		if len(fenceLine.FindAll(source, -1)) != 2*len(page.Fences) {
+			t.Fatalf("%s: a fence is never closed", path)
+		}
+		pages = append(pages, page)
 	}
 	return pages
 }
+
+var fenceLine = regexp.MustCompile("(?m)^[ \t]*(```|~~~)")
 
 func parse(path string, source []byte) Page {
 	page := Page{Path: path}

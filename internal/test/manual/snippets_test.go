@@ -165,7 +165,7 @@ func checkScript(t *testing.T, script string) error {
 			err = errors.Join(err, fmt.Errorf("%s is none of the programs %v", words[0], programs))
 		case words[0] == "make":
 			for _, word := range words[1:] {
-				if !strings.Contains(word, "=") && !strings.Contains(read(t, "Makefile"), "\n"+word+":") {
+				if !assignment.MatchString(word) && !strings.Contains(read(t, "Makefile"), "\n"+word+":") {
 					err = errors.Join(err, fmt.Errorf("the Makefile has no target %s", word))
 				}
 			}
@@ -187,6 +187,8 @@ func checkScript(t *testing.T, script string) error {
 	}
 	return err
 }
+
+var assignment = regexp.MustCompile(`^\w+=`)
 
 // ownPath matches a path in this repository, as opposed to one of the reader's.
 var ownPath = regexp.MustCompile(`^(\.|examples|languages|docker)/`)
