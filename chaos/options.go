@@ -86,8 +86,8 @@ func (f Fault) FenceAtTimeout() Fault { return f.with(fault.OptFence, fault.Fenc
 func (f Fault) By(means Means) Fault { return f.with(fault.OptBy, string(means)) }
 
 // WipeDisk makes a restarted node come back with freshly formatted storage. Its data directories keep their ids, so a sole
-// replica comes back empty and is elected. A voter of a dynamic quorum is removed and added again. Wiping more voters at once
-// than the quorum can lose is refused.
+// replica comes back empty and is elected. A voter of a dynamic quorum is removed and added again. The active controller stays
+// down until the others have moved on to a new epoch. Wiping more voters than the quorum can lose is refused.
 func (f Fault) WipeDisk() Fault { return f.with(fault.OptDisk, fault.DiskWiped) }
 
 // Set changes a Kafka setting of a restarted or added node permanently.

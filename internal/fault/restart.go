@@ -66,12 +66,8 @@ func (in *injection) checkRestart(ctx context.Context, atOnce int) error {
 	if err := errors.Join(kraft.CheckSettings(in.fault.spec.settings, len(in.ids(isBroker)))...); err != nil {
 		return err
 	}
-	voters := in.voters()
-	if wiped := min(atOnce, len(voters)-len(without(voters, in.nodes...))); in.fault.wipesDisk() && wiped > 0 {
-		if wiped > (len(voters)-1)/2 {
-			return fmt.Errorf("wiping %d of %d voters at once could erase the cluster's metadata; wipe fewer, or start more controllers", wiped, len(voters))
-		}
-		if err := in.needQuorum(); err != nil {
+	if in.fault.wipesDisk() {
+		if err := in.checkWipe(atOnce); err != nil {
 			return err
 		}
 	}
@@ -98,6 +94,9 @@ func (in *injection) restart(ctx context.Context, ids ...int) error {
 		grace = 0
 	}
 	err := in.hold(ctx, ids, control.KeepDown, grace)
+	if err == nil && in.fault.wipesDisk() {
+		err = in.awaitDeposed(ctx, ids)
+	}
 	for _, id := range ids {
 		if err == nil {
 			err = in.control.Reconfigure(ctx, id, control.Change{Settings: in.fault.spec.settings, Version: in.fault.kafka, Wipe: in.fault.wipesDisk()})

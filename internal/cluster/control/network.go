@@ -166,6 +166,9 @@ func (c *Cluster) Reachable(broker int) bool {
 	return !c.severed(links.Client, broker, kraft.ClientTraffic)
 }
 
+// CanVote reports whether no rule stops the quorum's traffic between two nodes.
+func (c *Cluster) CanVote(a, b int) bool { return !c.severed(a, b, kraft.ControllerTraffic) }
+
 // Severed reports whether a rule stops any traffic between two nodes.
 func (c *Cluster) Severed(a, b int) bool {
 	return c.severed(a, b, kraft.ControllerTraffic) || c.severed(a, b, kraft.ReplicationTraffic)
