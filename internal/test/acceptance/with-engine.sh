@@ -43,6 +43,14 @@ start_podman() {
 	export KRAFTCHAOS_TEST_REGISTRY=127.0.0.1:5000
 	mkdir -p "$ENGINE_DIR/.config/containers"
 	printf '[[registry]]\nlocation = "%s"\ninsecure = true\n' "$KRAFTCHAOS_TEST_REGISTRY" >"$ENGINE_DIR/.config/containers/registries.conf"
+	# Podman loads no image without a policy, and conda-forge's build installs none.
+	local unsigned='[{"type": "insecureAcceptAnything"}]'
+	cat >"$ENGINE_DIR/.config/containers/policy.json" <<-POLICY
+		{
+		  "default": [{"type": "reject"}],
+		  "transports": {"docker-archive": {"": $unsigned}, "tarball": {"": $unsigned}, "docker": {"$KRAFTCHAOS_TEST_REGISTRY": $unsigned}}
+		}
+	POLICY
 	export DOCKER_HOST=unix:///run/podman/podman.sock
 	mkdir /run/podman
 	HOME=$ENGINE_DIR "$program" system service --time 0 "$DOCKER_HOST" &
