@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -128,15 +129,16 @@ func (p *Pod) Start(ctx context.Context, launch AppLaunch) (*AppContainer, error
 	}
 	started := &process{engine: p.site.engine, done: make(chan struct{}), ended: stopForwarding}
 	if started.id, err = p.create(ctx, launch); err == nil {
-		if err = p.site.run(ctx, started, true, launch.Stdout, launch.Stderr); err != nil {
+		err = p.site.run(ctx, started, true, launch.Stdout, launch.Stderr)
+	}
+	if err != nil {
+		if started.id != "" {
 			// An error is ignored, because Close tries again and reports it.
 			_ = removeContainer(ctx, p.site.engine, started.id)
 		}
-	}
-	if err != nil {
 		stopForwarding()
-		// That is the engine's answer to an image with no command, and to a program that is missing.
-		if errdefs.IsInvalidArgument(err) {
+		// These are Docker's and Podman's answers to an image with no command, and to a program that is missing.
+		if errdefs.IsInvalidArgument(err) || strings.Contains(err.Error(), "a command that was not found") {
 			err = badApp{err}
 		}
 		return nil, fmt.Errorf("start image %s: %w", launch.Image.name, err)
@@ -161,11 +163,32 @@ func (p *Pod) create(ctx context.Context, launch AppLaunch) (id string, err erro
 	name := fmt.Sprintf("%s-app-%d", s.name, s.launched.Add(1))
 	created, err := s.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &config, HostConfig: &host})
 	if err != nil && launch.Folder != "" && strings.Contains(err.Error(), launch.Folder) {
-		return "", errmsg.New(badApp{errors.New("the engine cannot see this machine's folders, which {dir}, files and the clients' settings need")}).
-			With("it said", err.Error()).
-			Try("use an engine on this machine, or set TMPDIR to a folder that the engine has at the same path")
+		return "", folderNotShared(err)
+	}
+	if err == nil && launch.Folder != "" && s.podman {
+		err = p.checkFolder(ctx, created.ID, launch.Folder)
 	}
 	return created.ID, err
+}
+
+// checkFolder looks in a container for something that the folder holds here. Podman mounts
+// an empty folder in place of one that it lacks, and what the app wrote there would count as lost.
+func (p *Pod) checkFolder(ctx context.Context, id, folder string) error {
+	entries, err := os.ReadDir(folder)
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	_, err = p.site.engine.ContainerStatPath(ctx, id, client.ContainerStatPathOptions{Path: path.Join(folder, entries[0].Name())})
+	if errdefs.IsNotFound(err) {
+		return folderNotShared(err)
+	}
+	return err
+}
+
+func folderNotShared(said error) error {
+	return errmsg.New(badApp{errors.New("the engine cannot see this machine's folders, which {dir}, files and the clients' settings need")}).
+		With("it said", said.Error()).
+		Try("use an engine on this machine, or set TMPDIR to a folder that the engine has at the same path")
 }
 
 // forward relays a port until stop is called. Connections in progress end with the app's side.

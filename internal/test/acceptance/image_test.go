@@ -155,10 +155,10 @@ func TestAnImageIsAnApp(t *testing.T) {
 			To(And(MatchError(harness.ErrInvalid), explain("get image "+missing, "build it first")))
 	})
 	t.Run("on a remote engine it has a port but no folder", func(t *testing.T) {
-		g := expectations(t)
+		g, missing := expectations(t), t.TempDir()
 		t.Setenv("DOCKER_HOST", serveSocket(t, engineProxy(t, editCreate("app", func(request *container.CreateRequest) {
-			for i := range request.HostConfig.Mounts {
-				request.HostConfig.Mounts[i].Source += "-on-another-machine"
+			for i, mount := range request.HostConfig.Mounts {
+				request.HostConfig.Mounts[i].Source = missing + mount.Source
 			}
 		}))))
 		g.Expect(newAppRun(t, k).Start(t.Context(), serviceOf(image, "-input={dir}/input"))).Error().
@@ -262,8 +262,8 @@ func TestNoAppContainerOutlivesAKilledTest(t *testing.T) {
 	g, user := expectations(t), startSubject(t, "runs images", map[string]string{serviceImageVariable: serviceImage(t)})
 	user.awaitClusters(1)
 	g.Expect(user.containers()).To(ContainElements(
-		And(HaveField("Command", HavePrefix("/service")), HaveField("State", container.StateRunning)),
-		And(HaveField("Command", HavePrefix("/service")), HaveField("State", container.StatePaused))))
+		And(HaveField("Command", ContainSubstring("-deaf")), HaveField("State", container.StateRunning)),
+		And(HaveField("Command", ContainSubstring("-deaf")), HaveField("State", container.StatePaused))))
 	g.Expect(syscall.Kill(-user.process.Pid, syscall.SIGKILL)).To(Succeed())
 	g.Expect(user.wait()).To(ContainSubstring("exit: signal: killed"))
 	g.Eventually(user.all).Should(BeEmpty())

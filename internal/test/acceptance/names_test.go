@@ -22,6 +22,10 @@ func TestAnImageFindsTheBrokersByName(t *testing.T) {
 	t.Cleanup(func() { _ = shared.Stop() })
 	g, k := expectations(t), shared.Lease(t)
 	run, caching := newAppRun(t, k), serviceOf(image, "-resolve-once")
+	if isPodman(t) {
+		g.Expect(run.Start(t.Context(), caching)).Error().To(And(MatchError(harness.ErrInvalid), explain("by name on Podman", "use Docker")))
+		return
+	}
 	caching.Name = "caching"
 	run.start(t, serviceOf(image))
 	run.start(t, caching)
