@@ -261,9 +261,13 @@ func TestNoAppContainerOutlivesAKilledTest(t *testing.T) {
 	onlyOn(t, harness.Docker)
 	g, user := expectations(t), startSubject(t, "runs images", map[string]string{serviceImageVariable: serviceImage(t)})
 	user.awaitClusters(1)
+	service := HavePrefix("/service")
+	if isPodman(t) {
+		service = ContainSubstring("-deaf") // Podman lists a command without its entrypoint.
+	}
 	g.Expect(user.containers()).To(ContainElements(
-		And(HaveField("Command", ContainSubstring("-deaf")), HaveField("State", container.StateRunning)),
-		And(HaveField("Command", ContainSubstring("-deaf")), HaveField("State", container.StatePaused))))
+		And(HaveField("Command", service), HaveField("State", container.StateRunning)),
+		And(HaveField("Command", service), HaveField("State", container.StatePaused))))
 	g.Expect(syscall.Kill(-user.process.Pid, syscall.SIGKILL)).To(Succeed())
 	g.Expect(user.wait()).To(ContainSubstring("exit: signal: killed"))
 	g.Eventually(user.all).Should(BeEmpty())
